@@ -1,0 +1,98 @@
+// Package component says what a component is: the driver behind one URI scheme.
+// It is for those who write one. Route authors need only the packages below it.
+package component
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/state"
+)
+
+// A Component serves one URI scheme. It is a [Source], a [Destination] or both.
+//
+// One that keeps connections should also be an io.Closer. The engine calls
+// Close whenever all its work has ended, and may use the component again later.
+type Component interface {
+	Reference() Reference
+}
+
+// A Reference describes a component to the engine and to its manual page.
+type Reference struct {
+	Scheme   string
+	Syntax   string   // such as "file:DIRECTORY"
+	Consumer []Option // the options of From
+	Producer []Option // the options of To
+}
+
+// A Source is a component that From can name.
+type Source interface {
+	Component
+
+	// NewConsumer checks an endpoint and returns all its mistakes, joined. It
+	// must have no side effect: connecting is for Consume.
+	NewConsumer(endpoint *Endpoint) (Consumer, error)
+}
+
+// A Destination is a component that To can name.
+type Destination interface {
+	Component
+
+	// NewProducer is like NewConsumer. The processor may run on many goroutines at once.
+	NewProducer(endpoint *Endpoint) (caravan.Processor, error)
+}
+
+// A Consumer brings inputs to one route.
+type Consumer interface {
+	// Address is what the endpoint reads from, in one spelling and free of
+	// options and secrets, such as "direct:orders". It is the route's default
+	// id, and stored keys are tied to it.
+	Address() string
+
+	// Consume delivers inputs until the intake stops, or, if the intake is for
+	// one turn only, until each waiting input has had it. It returns when its
+	// deliveries have ended. ctx outlives the stop by the grace period.
+	//
+	// Trouble is reported to the intake and tried again, never returned.
+	// Consume may be called again after it has returned.
+	Consume(ctx context.Context, intake Intake)
+}
+
+// A Releaser is a [Consumer] that can hold an input back for an operator.
+type Releaser interface {
+	// Release lets the named input run at its next turn, from its start.
+	Release(ctx context.Context, name string) error
+}
+
+// A Rival is a [Consumer] that cannot always share its address with another route.
+type Rival interface {
+	// Conflict says why it cannot work beside other, which has the same address.
+	Conflict(other Consumer) error
+}
+
+// An Endpoint is one From or To of a route, as its component sees it.
+type Endpoint struct {
+	URI
+
+	// Step tells this use of the endpoint from all others, and stays the same
+	// when routes are reordered or other steps are added. It is for
+	// [caravan.Exchange.Visit].
+	Step string
+
+	State  *state.State
+	Logger *slog.Logger
+	Scope  Scope
+}
+
+// A Scope resolves the names that an endpoint may refer to.
+type Scope interface {
+	// Lookup returns what was bound to the engine under name.
+	Lookup(name string) (any, error)
+
+	// Simple compiles a template.
+	Simple(text string) (caravan.Expression, error)
+
+	// Route returns the steps of the route whose consumer has the given address.
+	Route(address string) (caravan.Processor, error)
+}

@@ -1,0 +1,63 @@
+package component
+
+import (
+	"context"
+	"time"
+
+	"github.com/caravan/caravan"
+)
+
+// An Intake is a route as its consumer sees it. It is safe for concurrent use.
+type Intake interface {
+	// Once reports whether each waiting input is to get one turn, also one that
+	// is backing off from an earlier failure, and the consumer then to return.
+	Once() bool
+
+	// Stopping is closed when no new input may be started.
+	Stopping() <-chan struct{}
+
+	// Deliver runs the route's steps on the caller's goroutine. The function that
+	// it returns must be called once: it makes their writes durable, and may do
+	// so on another goroutine while the next input is delivered.
+	Deliver(ctx context.Context, ex *caravan.Exchange) (finish func() Result)
+
+	// Record logs and counts what became of an input, tells the listeners, and
+	// keeps it in the history. It is called once for each turn that an input
+	// gets, and for each skip and hold. An error means that the history lacks it.
+	Record(ctx context.Context, receipt Receipt) error
+
+	// Trouble logs and counts a fault other than a failed route, such as a poll
+	// or a move that failed, and shows it in the route's health. The subject is
+	// an input's name, or "" for the source as a whole.
+	Trouble(subject string, err error)
+
+	// Recovered takes the subject's trouble, failure or hold out of the route's
+	// health. Recording an outcome that settles the input does so too.
+	Recovered(subject string)
+}
+
+// A Result is what a route made of an input.
+type Result struct {
+	Outcome caravan.Outcome
+
+	// Err is why the outcome is not Completed. Unless it is an interruption or a
+	// failure to flush, it holds a *caravan.Failure.
+	Err error
+
+	Parts caravan.PartCounts
+}
+
+// Settles reports whether the source may now be moved, deleted or acknowledged.
+func (r Result) Settles() bool {
+	return r.Outcome == caravan.Completed || r.Outcome == caravan.Handled || r.Outcome == caravan.DeadLettered
+}
+
+// A Receipt describes one turn of an input. For a skip or a hold, Err says why.
+type Receipt struct {
+	Result
+	Name     string // within its source, such as a file's relative name
+	ID       string // of its message
+	Size     int64
+	Checksum string
+	Started  time.Time
+}

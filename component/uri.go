@@ -1,0 +1,179 @@
+package component
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// A URI is an endpoint's address and options, with placeholders resolved:
+//
+//	scheme:path?name=value&name=RAW(value)
+//	scheme://user:password@path?name=value
+//
+// It prints without its password and options, which may be secret.
+type URI struct {
+	Scheme   string
+	User     string
+	Password string
+	Path     string // as written, without "//" and the user
+
+	parameters []parameter
+}
+
+const maxOptions = 200
+
+type parameter struct {
+	name, value string
+	raw         bool
+}
+
+// String returns the scheme, user and path.
+func (u URI) String() string {
+	if u.User != "" {
+		return u.Scheme + "://" + u.User + "@" + u.Path
+	}
+	return u.Scheme + ":" + u.Path
+}
+
+// GoString keeps secrets out of %#v.
+func (u URI) GoString() string { return u.String() }
+
+// Parameter returns an option's text, and whether the URI has the option.
+func (u URI) Parameter(name string) (string, bool) {
+	for _, p := range u.parameters {
+		if p.name == name {
+			return p.value, true
+		}
+	}
+	return "", false
+}
+
+var (
+	schemePattern     = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*$`)
+	optionNamePattern = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
+	hostPortPattern   = regexp.MustCompile(`^(\[.*\]|[^:]*)(:(\d*|\\.*))?$`)
+)
+
+// ParseURI parses an endpoint URI. It finds the structure first and resolves
+// placeholders afterwards, so a property's value is taken literally and cannot
+// add an option. Only a placeholder that begins the URI, or that stands where
+// an option's name would, is read as URI text.
+//
+// Its errors quote nothing that could be a secret.
+func ParseURI(text string, properties Properties) (URI, error) {
+	text, err := properties.expandLeading(strings.TrimSpace(text), true)
+	if err != nil {
+		return URI{}, err
+	}
+	scheme, rest, found := strings.Cut(text, ":")
+	if !found || !schemePattern.MatchString(scheme) {
+		return URI{}, errors.New(`the URI does not start with a scheme, such as "file:" or "direct:"`)
+	}
+	uri := URI{Scheme: strings.ToLower(scheme)}
+	address, query := cutOutsidePlaceholders(rest, '?')
+	if err := uri.parseAddress(address, properties); err != nil {
+		return URI{}, err
+	}
+	return uri, uri.parseQuery(query, properties)
+}
+
+func (u *URI) parseAddress(address string, properties Properties) error {
+	address, hasHost := strings.CutPrefix(address, "//")
+	var userErr, passwordErr, pathErr error
+	if hasHost {
+		authority, _ := cutOutsidePlaceholders(address, '/')
+		at := strings.LastIndexByte(authority, '@')
+		if at < 0 && !hostPortPattern.MatchString(placeholderPattern.ReplaceAllString(authority, "0")) {
+			return errors.New("the port is not a number, or a password before the host holds a / or a ?; pass it as password=RAW(...)")
+		}
+		if at >= 0 {
+			user, password := cutOutsidePlaceholders(address[:at], ':')
+			u.User, userErr = properties.expand(user, unescape)
+			u.Password, passwordErr = properties.expand(password, unescape)
+			address = address[at+1:]
+		}
+	}
+	u.Path, pathErr = properties.Expand(address)
+	return errors.Join(userErr, passwordErr, pathErr)
+}
+
+func (u *URI) parseQuery(query string, properties Properties) error {
+	var mistakes []error
+	for position := 1; query != ""; position++ {
+		if position > maxOptions {
+			return fmt.Errorf("the URI has more than %d options", maxOptions)
+		}
+		var err error
+		if query, err = properties.expandLeading(query, false); err != nil {
+			return errors.Join(append(mistakes, err)...)
+		}
+		if strings.HasPrefix(query, "&") || query == "" {
+			query = strings.TrimPrefix(query, "&")
+			continue
+		}
+		name, rest, found := strings.Cut(query, "=")
+		if !found || !optionNamePattern.MatchString(name) {
+			return errors.Join(append(mistakes,
+				fmt.Errorf("option %d is not NAME=VALUE; write a value that holds & as RAW(value)", position))...)
+		}
+		if query, err = u.parseValue(name, rest, properties); err != nil {
+			mistakes = append(mistakes, fmt.Errorf("option %s: %w", name, err))
+		}
+	}
+	return errors.Join(mistakes...)
+}
+
+// parseValue adds the option whose value starts text, and returns what follows it.
+func (u *URI) parseValue(name, text string, properties Properties) (rest string, err error) {
+	value, rest, isRaw := cutRaw(text)
+	literal := verbatim
+	if !isRaw {
+		if strings.HasPrefix(text, "RAW(") || strings.HasPrefix(text, "RAW{") {
+			return "", errors.New("RAW has no closing bracket before & or the end of the URI")
+		}
+		value, rest = cutOutsidePlaceholders(text, '&')
+		literal = unescape
+	}
+
+	value, err = properties.expand(value, literal)
+	if errors.Is(err, errUnsetOptional) {
+		return rest, nil
+	}
+	if err != nil {
+		return rest, err
+	}
+	if inner, after, ok := cutRaw(value); ok && after == "" && !isRaw {
+		value = inner // a property's value may bring its own RAW
+	}
+	if _, repeated := u.Parameter(name); repeated {
+		return rest, errors.New("it is given twice")
+	}
+	u.parameters = append(u.parameters, parameter{name, value, isRaw})
+	return rest, nil
+}
+
+// cutRaw takes a leading RAW(value) or RAW{value}, which ends at the first
+// closing bracket that is followed by & or by nothing.
+func cutRaw(text string) (value, rest string, ok bool) {
+	for _, brackets := range []string{"()", "{}"} {
+		if inner, isRaw := strings.CutPrefix(text, "RAW"+brackets[:1]); isRaw {
+			if value, rest, ok = strings.Cut(inner+"&", brackets[1:]+"&"); ok {
+				return value, strings.TrimSuffix(rest, "&"), true
+			}
+		}
+	}
+	return "", "", false
+}
+
+// unescape leaves + alone, unlike Camel: as a space it silently breaks
+// passwords and regular expressions.
+func unescape(text string) (string, error) {
+	plain, err := url.PathUnescape(text)
+	if err != nil {
+		return "", errors.New("a % is not followed by two hexadecimal digits; write %25, or RAW(value) in an option")
+	}
+	return plain, nil
+}

@@ -1,0 +1,110 @@
+// Package lines reads text line by line, for every splitter that works on lines.
+package lines
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// MaxLength is the length in bytes of the longest line that a Reader accepts.
+const MaxLength = 16 << 20
+
+// blockSize is how much text becomes one string, of which lines are slices.
+// That spares an allocation a line, and a line that is kept holds on to no more than this.
+const blockSize = 4 << 10
+
+// A Reader yields lines that end in LF, CRLF or CR, or at the end of the text.
+// Unlike bufio.Scanner, it never yields what a read error left of a line.
+type Reader struct {
+	source  io.Reader
+	readErr error
+	buffer  []byte // read, and not yet in a block
+	block   string // whole lines, each ended by LF but for the text's last
+	afterCR bool   // the previous block ended in CR, so an LF that follows is part of it
+	number  int
+	err     error
+}
+
+// NewReader returns a Reader of text.
+func NewReader(text io.Reader) *Reader {
+	return &Reader{source: text, buffer: make([]byte, 0, blockSize)}
+}
+
+// Next returns the next line without its end. It returns false at the end of
+// the text, and on an error.
+func (r *Reader) Next() (string, bool) {
+	for r.block == "" {
+		if !r.nextBlock() {
+			return "", false
+		}
+	}
+	r.number++
+	line := r.block
+	if end := strings.IndexByte(line, '\n'); end >= 0 {
+		line, r.block = line[:end], line[end+1:]
+	} else {
+		r.block = ""
+	}
+	return line, true
+}
+
+// Number returns the number of the latest line, counted from 1.
+func (r *Reader) Number() int { return r.number }
+
+// Err returns what ended the reading early, with its line number.
+func (r *Reader) Err() error { return r.err }
+
+func (r *Reader) nextBlock() bool {
+	for searched := 0; r.err == nil; r.fill() {
+		if end := lastLineEnd(r.buffer[searched:]); end >= 0 {
+			r.take(searched + end + 1)
+			return true
+		}
+		searched = len(r.buffer)
+		switch {
+		case searched > MaxLength:
+			r.err = fmt.Errorf("line %d is longer than %d MiB", r.number+1, MaxLength>>20)
+		case errors.Is(r.readErr, io.EOF):
+			r.take(searched)
+			return searched > 0
+		case r.readErr != nil:
+			r.err = fmt.Errorf("read line %d: %w", r.number+1, r.readErr)
+		}
+	}
+	return false
+}
+
+func lastLineEnd(text []byte) int {
+	lf := bytes.LastIndexByte(text, '\n')
+	return lf + 1 + bytes.LastIndexByte(text[lf+1:], '\r') // lf itself when no CR follows it
+}
+
+func (r *Reader) fill() {
+	if r.err != nil {
+		return
+	}
+	used := len(r.buffer)
+	if used == cap(r.buffer) {
+		r.buffer = append(make([]byte, 0, min(2*used, MaxLength+1)), r.buffer...)
+	}
+	n, err := r.source.Read(r.buffer[used:min(used+blockSize, cap(r.buffer))])
+	r.buffer, r.readErr = r.buffer[:used+n], err
+}
+
+// take moves the buffer's first n bytes to the block.
+func (r *Reader) take(n int) {
+	block := string(r.buffer[:n])
+	r.buffer = r.buffer[:copy(r.buffer, r.buffer[n:])]
+
+	endsInCR := strings.HasSuffix(block, "\r")
+	if r.afterCR {
+		block = strings.TrimPrefix(block, "\n")
+	}
+	if strings.IndexByte(block, '\r') >= 0 {
+		block = strings.ReplaceAll(strings.ReplaceAll(block, "\r\n", "\n"), "\r", "\n")
+	}
+	r.block, r.afterCR = block, endsInCR
+}

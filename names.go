@@ -1,0 +1,45 @@
+package caravan
+
+// Headers of a message that came from a file. The examples are for the endpoint
+// file:in and the file in/a/x.csv.
+const (
+	HeaderFileName         = "CamelFileName"         // a/x.csv; also names the file that a producer writes
+	HeaderFileNameConsumed = "CamelFileNameConsumed" // a/x.csv
+	HeaderFileNameOnly     = "CamelFileNameOnly"     // x.csv
+	HeaderFileRelativePath = "CamelFileRelativePath" // a/x.csv
+	HeaderFileParent       = "CamelFileParent"       // in/a
+	HeaderFilePath         = "CamelFilePath"         // in/a/x.csv
+	HeaderFileAbsolute     = "CamelFileAbsolute"     // bool: whether the endpoint's path is absolute
+	HeaderFileAbsolutePath = "CamelFileAbsolutePath" // the full path
+	HeaderFileLength       = "CamelFileLength"       // int64: bytes
+	HeaderFileLastModified = "CamelFileLastModified" // int64: milliseconds since 1970
+	HeaderFileChecksum     = "CamelFileChecksum"     // SHA-256 of the content, in hexadecimal
+)
+
+// Headers that a file producer reads or sets.
+const (
+	HeaderOverruleFileName = "CamelOverruleFileName" // stands in for HeaderFileName, for one write
+	HeaderFileNameProduced = "CamelFileNameProduced" // the path that was written
+)
+
+// Headers of a message whose step has failed.
+const (
+	HeaderRedelivered          = "CamelRedelivered"          // bool
+	HeaderRedeliveryCounter    = "CamelRedeliveryCounter"    // int: 1 during the first redelivery
+	HeaderRedeliveryMaxCounter = "CamelRedeliveryMaxCounter" // int: set when the policy has a maximum
+	HeaderRedeliveryDelay      = "CamelRedeliveryDelay"      // set it to replace the policy's wait: a time.Duration or milliseconds
+)
+
+// Properties that Caravan sets on an exchange.
+const (
+	PropertySplitIndex       = "CamelSplitIndex"       // int, from 0
+	PropertySplitComplete    = "CamelSplitComplete"    // bool: true on the last part
+	PropertySplitSize        = "CamelSplitSize"        // int: on the last part only
+	PropertyBatchIndex       = "CamelBatchIndex"       // int, from 0: the file's place in its poll
+	PropertyBatchSize        = "CamelBatchSize"        // int
+	PropertyBatchComplete    = "CamelBatchComplete"    // bool
+	PropertyDuplicateMessage = "CamelDuplicateMessage" // bool: an idempotent consumer has seen the key
+	PropertyExceptionCaught  = "CamelExceptionCaught"  // error: the latest failure, even after it was dealt with
+	PropertyFailureRouteID   = "CamelFailureRouteId"   // string
+	PropertyFailureEndpoint  = "CamelFailureEndpoint"  // string: set when the failed step was a To
+)

@@ -1,0 +1,135 @@
+// Package state is an engine's memory: files seen, claims, split progress and
+// history. A [State] comes from a driver, such as sqlite.Open or memory.New.
+//
+// Leases, their renewal and repositories are written here once. A driver
+// supplies only a [Store].
+package state
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"sync"
+	"time"
+)
+
+// DefaultLease is how long a claim outlives an owner that stops renewing it.
+const DefaultLease = 30 * time.Second
+
+const (
+	pruneEvery = time.Hour
+	pageSize   = 1000
+)
+
+// A State is safe for concurrent use, also by several engines.
+type State struct {
+	store Store
+	lease time.Duration
+
+	background context.Context // ends at Close
+	cancel     context.CancelFunc
+	running    sync.WaitGroup
+
+	mu        sync.Mutex
+	claims    map[Lease]*Claim
+	renewal   *time.Timer // set while there are claims
+	nextPrune time.Time
+}
+
+// An Option adjusts a State.
+type Option func(*State)
+
+// WithLease replaces [DefaultLease]. A shorter lease hands a frozen instance's
+// work over sooner, and tolerates less delay in reaching the store.
+func WithLease(d time.Duration) Option {
+	return func(s *State) {
+		if d > 0 {
+			s.lease = d
+		}
+	}
+}
+
+// New returns the State kept in store. It is for drivers.
+func New(store Store, options ...Option) *State {
+	s := &State{store: store, lease: DefaultLease, claims: map[Lease]*Claim{}}
+	s.background, s.cancel = context.WithCancel(context.Background())
+	for _, option := range options {
+		option(s)
+	}
+	return s
+}
+
+// Durable reports whether the state outlives the process.
+func (s *State) Durable() bool { return s.store.Durable() }
+
+// Get returns a record's value, or nil. Only a claim makes it safe to act on.
+func (s *State) Get(ctx context.Context, key Key) ([]byte, error) {
+	value, err := s.store.Get(ctx, key)
+	return value, wrap("read", err)
+}
+
+// Put sets a record that is never claimed, and keeps it for keep, or for ever if that is 0.
+func (s *State) Put(ctx context.Context, key Key, value []byte, keep time.Duration) error {
+	s.pruneIfDue()
+	return wrap("write", s.store.Put(ctx, key, value, keep))
+}
+
+// List yields the records of a space in order of name. An error ends it.
+func (s *State) List(ctx context.Context, space string) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		for after := ""; ; {
+			page, err := s.store.List(ctx, space, after, pageSize)
+			if err != nil {
+				yield(Record{}, wrap("read", err))
+				return
+			}
+			for _, record := range page {
+				if !yield(record, nil) {
+					return
+				}
+				after = record.Name
+			}
+			if len(page) < pageSize {
+				return
+			}
+		}
+	}
+}
+
+// Close gives up all claims that are still held, and closes the store.
+func (s *State) Close() error {
+	s.mu.Lock()
+	s.cancel()
+	s.mu.Unlock()
+	for _, claim := range s.heldClaims() {
+		claim.end(errClosed)
+	}
+	s.running.Wait()
+	return s.store.Close()
+}
+
+// inBackground runs work unless the state is closed. The caller holds s.mu.
+func (s *State) inBackground(work func(context.Context)) {
+	if s.background.Err() == nil {
+		s.running.Go(func() { work(s.background) })
+	}
+}
+
+// pruneIfDue rides on writes, so that an idle state runs no goroutine.
+func (s *State) pruneIfDue() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if now := time.Now(); now.After(s.nextPrune) {
+		s.nextPrune = now.Add(pruneEvery)
+		s.inBackground(func(ctx context.Context) {
+			_ = s.store.Prune(ctx) // it only frees room, and a broken store shows in every other call
+		})
+	}
+}
+
+func wrap(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s state: %w", action, err)
+}

@@ -1,0 +1,101 @@
+package caravan
+
+import (
+	"context"
+	"fmt"
+	"io"
+)
+
+// BodyAs returns the body as a T, converted as [As] describes. The caller
+// should close a reader that it asks for.
+func BodyAs[T any](ex *Exchange) (T, error) {
+	if same, ok := ex.message.body.(T); ok {
+		return same, nil
+	}
+	body, err := converted[T](ex.message.body)
+	if err != nil {
+		err = fmt.Errorf("body: %w", err)
+	}
+	return body, err
+}
+
+// HeaderAs returns a header as a T, converted as [As] describes. For a header
+// that is not set, the error is [ErrNoValue].
+func HeaderAs[T any](ex *Exchange, name string) (T, error) {
+	value, err := As[T](ex.Header(name))
+	if err != nil {
+		err = fmt.Errorf("header %s: %w", name, err)
+	}
+	return value, err
+}
+
+// Handle makes a step of a function that takes the body as a T. The message
+// goes on unchanged.
+func Handle[T any](handle func(context.Context, T) error) Processor {
+	return func(ctx context.Context, ex *Exchange) error {
+		body, err := BodyAs[T](ex)
+		if err != nil {
+			return err
+		}
+		if opened := openedReader(ex, body); opened != nil {
+			defer opened.Close()
+		}
+		return handle(&handlerContext{ctx, ex}, body)
+	}
+}
+
+// Map makes a step of a function that turns the body, as a T, into a new body.
+func Map[T, U any](transform func(context.Context, T) (U, error)) Processor {
+	return func(ctx context.Context, ex *Exchange) error {
+		body, err := BodyAs[T](ex)
+		if err != nil {
+			return err
+		}
+		opened := openedReader(ex, body)
+		if opened != nil {
+			defer opened.Close()
+		}
+		result, err := transform(&handlerContext{ctx, ex}, body)
+		if err != nil {
+			return err
+		}
+		ex.SetBody(result)
+		if lazy, ok := ex.Body().(*readerStream); ok && opened != nil {
+			_, err = lazy.spool() // it may draw on the reader that is about to close
+		}
+		return err
+	}
+}
+
+// openedReader returns body if it is a reader that BodyAs opened.
+func openedReader[T any](ex *Exchange, body T) io.Closer {
+	if _, wasOne := ex.message.body.(T); wasOne {
+		return nil
+	}
+	closer, _ := any(body).(io.ReadCloser)
+	return closer
+}
+
+// MessageID returns [Exchange.ID] inside a function given to [Handle] or [Map],
+// and "" anywhere else.
+func MessageID(ctx context.Context) string {
+	if ex, ok := ctx.Value(exchangeKey{}).(*Exchange); ok {
+		return ex.ID()
+	}
+	return ""
+}
+
+type exchangeKey struct{}
+
+// handlerContext is half the size of what context.WithValue makes, and one is made per record.
+type handlerContext struct {
+	context.Context
+	ex *Exchange
+}
+
+func (c *handlerContext) Value(key any) any {
+	if key == (exchangeKey{}) {
+		return c.ex
+	}
+	return c.Context.Value(key)
+}

@@ -1,0 +1,76 @@
+package caravan
+
+import (
+	"iter"
+	"slices"
+	"strings"
+)
+
+// values is an immutable list of named values, newest first. Because no node
+// ever changes, a part shares its parent's headers and a redelivery restores
+// them at the cost of one pointer, with no lock and no copy.
+type values struct {
+	name  string
+	value any
+	depth int // how many splits deep the exchange that set it was
+	next  *values
+}
+
+// nameRule says how names compare.
+type nameRule bool
+
+const (
+	exactCase nameRule = false
+	anyCase   nameRule = true
+)
+
+func (v *values) find(name string, rule nameRule) *values {
+	for ; v != nil; v = v.next {
+		if len(v.name) == len(name) && (v.name == name || rule == anyCase && strings.EqualFold(v.name, name)) {
+			return v
+		}
+	}
+	return nil
+}
+
+func (v *values) get(name string, rule nameRule) any {
+	if found := v.find(name, rule); found != nil {
+		return found.value
+	}
+	return nil
+}
+
+// with returns the list with name set to value, or without name if value is nil.
+func (v *values) with(name string, value any, depth int, rule nameRule) *values {
+	if old := v.find(name, rule); old != nil {
+		v = v.without(old)
+	}
+	if value == nil {
+		return v
+	}
+	return &values{name: name, value: value, depth: depth, next: v}
+}
+
+func (v *values) without(node *values) *values {
+	if v == node {
+		return v.next
+	}
+	kept := *v
+	kept.next = v.next.without(node)
+	return &kept
+}
+
+// all yields the values in the order in which they were last set.
+func (v *values) all() iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) {
+		var nodes []*values
+		for node := v; node != nil; node = node.next {
+			nodes = append(nodes, node)
+		}
+		for _, node := range slices.Backward(nodes) {
+			if !yield(node.name, node.value) {
+				return
+			}
+		}
+	}
+}
