@@ -18,6 +18,7 @@ const (
 	Completed    Outcome = "completed"
 	Handled      Outcome = "handled"       // failed, and an exception clause dealt with it
 	DeadLettered Outcome = "dead-lettered" // failed, and the dead-letter channel has it
+	Continued    Outcome = "continued"     // of a [Failure] only: a clause let the message go on
 	Failed       Outcome = "failed"
 	Interrupted  Outcome = "interrupted"
 	Skipped      Outcome = "skipped"  // a duplicate, which the route never saw

@@ -177,3 +177,11 @@ func unescape(text string) (string, error) {
 	}
 	return plain, nil
 }
+
+// RequirePath is the mistake of a URI with nothing after its scheme, or nil.
+func (u URI) RequirePath(syntax string) error {
+	if u.Path == "" {
+		return fmt.Errorf("the URI names nothing: write %s", syntax)
+	}
+	return nil
+}

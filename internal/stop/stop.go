@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/idempotent"
 )
 
 // ErrStopping is the interruption of work by the engine's stop.
@@ -47,6 +48,19 @@ func Interruption(ctx context.Context) error {
 		return cause
 	}
 	return fmt.Errorf("%w: %w", caravan.ErrInterrupted, cause)
+}
+
+// Explains returns an interruption if err is the result of one, and otherwise nil.
+// A step that gave up on a call of its own has failed, not been interrupted.
+func Explains(ctx context.Context, err error) error {
+	marked := errors.Is(err, caravan.ErrInterrupted)
+	switch {
+	case marked && (ctx.Err() != nil || errors.Is(err, ErrStopping) || errors.Is(err, idempotent.ErrLost)):
+		return err
+	case ctx.Err() != nil:
+		return Interruption(ctx)
+	}
+	return nil
 }
 
 // Sleep waits for d. It returns an interruption as soon as [Err] would.

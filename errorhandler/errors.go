@@ -1,0 +1,66 @@
+package errorhandler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/caravan/caravan"
+)
+
+// Permanent marks an error that no redelivery can cure, so none is made.
+// Clauses still match the error inside. Permanent(nil) is nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
+}
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+func isPermanent(err error) bool {
+	_, ok := errors.AsType[permanentError](err)
+	return ok
+}
+
+// A PanicError is a panic in a step, a hook or an expression.
+type PanicError struct {
+	Value any
+	stack []byte
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Value) }
+
+// Stack returns the stack of the goroutine when it panicked.
+func (e *PanicError) Stack() []byte { return e.stack }
+
+// Unwrap returns the panic's value if that is an error.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
+	return err
+}
+
+// Call runs a processor, and returns a panic in it as a [*PanicError].
+func Call(ctx context.Context, ex *caravan.Exchange, process caravan.Processor) (err error) {
+	defer catchPanic(&err)
+	return process(ctx, ex)
+}
+
+// holds is Call for a predicate. One that is not set does not hold.
+func holds(predicate caravan.Predicate, ex *caravan.Exchange) (result bool, err error) {
+	if predicate == nil {
+		return false, nil
+	}
+	defer catchPanic(&err)
+	return predicate(ex)
+}
+
+func catchPanic(err *error) {
+	if value := recover(); value != nil {
+		*err = &PanicError{value, debug.Stack()}
+	}
+}

@@ -1,0 +1,122 @@
+// Package errorhandler decides what happens when a step fails: which exception
+// clause matches, whether the step is called again, and where a message goes
+// that cannot be delivered.
+//
+// Route authors use its matchers ([Is], [As], [When], [Any]), [RedeliveryPolicy]
+// and [Permanent]. Clauses and handlers are declared with package route, which
+// compiles them into a [Handler].
+package errorhandler
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/stop"
+)
+
+// A Handler is the error handling of one route.
+type Handler struct {
+	RouteID string
+	Logger  *slog.Logger
+
+	// Off passes each failure to the calling route, or else to the source.
+	Off bool
+
+	Clauses    []Clause   // the route's, then the engine's
+	Redelivery Redelivery // for a failure that no clause matches
+	DeadLetter caravan.Processor
+
+	// Redelivering is told of each failed attempt that will be followed by
+	// another, and Concluded of each failure once it has its outcome.
+	Redelivering, Concluded func(ex *caravan.Exchange)
+}
+
+// A Step is what a Handler guards.
+type Step struct {
+	Name     string
+	Endpoint string // if it sends to one
+	Process  caravan.Processor
+}
+
+// Guard returns the step with error handling around it.
+//
+// Guards nest, through blocks and called routes, yet each failure is dealt with
+// once, by the innermost guard that is not off. That guard leaves its verdict
+// on the exchange and returns the same [*caravan.Failure], by which the others
+// know to let it pass.
+func (h *Handler) Guard(step Step) caravan.Processor {
+	return func(ctx context.Context, ex *caravan.Exchange) error {
+		if ctx.Err() != nil {
+			return stop.Interruption(ctx)
+		}
+		off, before := h.isOffFor(ex), ex.Snapshot()
+		err := Call(ctx, ex, step.Process)
+		switch {
+		case err == nil:
+			return nil
+		case off:
+			return h.pass(ctx, ex, step, err)
+		}
+		return (&recovery{Handler: h, step: step, ex: ex, before: before}).run(ctx, err)
+	}
+}
+
+// isOffFor also covers routes that a clause or the dead-letter channel calls: to
+// handle a failure there could start the same clause again, without end.
+func (h *Handler) isOffFor(ex *caravan.Exchange) bool { return h.Off || ex.Failure() != nil }
+
+// A passedError is a failure that no guard has dealt with yet.
+type passedError struct {
+	*caravan.Failure
+	endpoint string
+	mustFail bool // it may be redelivered, but never be settled
+}
+
+func (e passedError) Unwrap() error { return e.Failure }
+
+func (h *Handler) pass(ctx context.Context, ex *caravan.Exchange, step Step, err error) error {
+	if interruption := stop.Explains(ctx, err); interruption != nil {
+		return interruption
+	}
+	if IsConcluded(ex, err) {
+		return err
+	}
+	return h.describe(step, err)
+}
+
+// describe names the innermost step that err came from.
+func (h *Handler) describe(step Step, err error) passedError {
+	if passed, ok := err.(passedError); ok { //nolint:errorlint // wrapped, it is some other exchange's failure
+		return passed
+	}
+	return passedError{
+		Failure:  &caravan.Failure{RouteID: h.RouteID, Step: step.Name, Attempts: 1, Cause: err, Outcome: caravan.Failed},
+		endpoint: step.Endpoint,
+	}
+}
+
+// IsConcluded reports whether err is a failure of ex that a handler has dealt with.
+func IsConcluded(ex *caravan.Exchange, err error) bool {
+	return ex.Failure() != nil && err == error(ex.Failure()) //nolint:errorlint // only this very value will do
+}
+
+// A PartsFailure is why a message fails whose parts have had their own error handling.
+type PartsFailure struct {
+	Cause     error
+	Concluded bool // a handler has dealt with a part's failure
+	CutShort  bool // some parts did not get their turn
+}
+
+// Escalate fails ex because of its parts. To redeliver it would multiply their
+// attempts, so only if no handler has seen them may a calling route do that.
+// A message that was cut short fails whatever any clause says.
+func (h *Handler) Escalate(ex *caravan.Exchange, stepName string, parts PartsFailure) error {
+	passed := h.describe(Step{Name: stepName}, parts.Cause)
+	if h.isOffFor(ex) && !parts.Concluded {
+		passed.mustFail = parts.CutShort
+		return passed
+	}
+	ex.SetFailure(passed.Failure)
+	return passed.Failure
+}

@@ -1,0 +1,132 @@
+// Package progress records which parts of a split are finished, so that the
+// split can resume after a failure, a stop or a crash.
+package progress
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// MaxGaps is how many separate runs of unfinished parts a split may leave behind
+// it. It bounds the memory that progress takes, and the size of each write.
+const MaxGaps = 100_000
+
+// A Split is the progress of one split. It is safe for concurrent use.
+type Split struct {
+	earlier spans // finished before this turn; does not change during it
+	passed  atomic.Bool
+
+	// The run of parts that is growing now, so that marking the next one costs
+	// a single atomic operation.
+	runEnd atomic.Int64
+
+	mu       sync.Mutex
+	runStart int
+	content  string
+	finished spans // all but the run
+	inner    map[innerKey]*Split
+}
+
+// innerKey names a split of one part.
+type innerKey struct {
+	part int
+	id   string
+}
+
+// begin readies the split for a turn on the given content. Finished parts are
+// known by position, which means nothing in other content.
+func (s *Split) begin(content string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.startRun(span{})
+	if s.content != content && (len(s.finished) > 0 || len(s.inner) > 0) {
+		return fmt.Errorf("the body differs from the one that was split in an earlier turn, of which %s finished; "+
+			"for a split to resume, the steps before it must give the same body each time", describe(s.finished))
+	}
+	s.content, s.earlier = content, slices.Clone(s.finished)
+	return nil
+}
+
+// Inner returns the progress of a split of the given part. It is recorded for as
+// long as that part is unfinished.
+func (s *Split) Inner(part int, id, content string) (*Split, error) {
+	s.mu.Lock()
+	key := innerKey{part, id}
+	inner := s.inner[key]
+	if inner == nil {
+		if s.inner == nil {
+			s.inner = map[innerKey]*Split{}
+		}
+		inner = &Split{}
+		s.inner[key] = inner
+	}
+	s.mu.Unlock()
+	return inner, inner.begin(content)
+}
+
+// Resumes reports whether any part was finished before this turn.
+func (s *Split) Resumes() bool { return len(s.earlier) > 0 }
+
+// FinishedEarlier reports whether the part was finished before this turn.
+func (s *Split) FinishedEarlier(part int) bool { return len(s.earlier) > 0 && s.earlier.has(part) }
+
+// Finish marks a part as needing no further turn. It passed if it went through
+// its steps, rather than into a clause or a dead letter.
+func (s *Split) Finish(part int, passed bool) {
+	if passed && !s.passed.Load() {
+		s.passed.Store(true)
+	}
+	if !s.runEnd.CompareAndSwap(int64(part), int64(part+1)) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.startRun(span{part, part + 1})
+	}
+}
+
+// startRun puts the current run with the finished parts. The caller holds s.mu.
+func (s *Split) startRun(next span) {
+	end := s.runEnd.Swap(int64(next[1]))
+	s.finished = s.finished.with(span{s.runStart, int(end)})
+	s.runStart = next[0]
+}
+
+// Gaps returns about how many separate runs of parts are left unfinished so far.
+func (s *Split) Gaps() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.finished)
+}
+
+// snapshot returns the progress as it is stored, and forgets the inner splits
+// of parts that it shows as finished.
+func (s *Split) snapshot() storedSplit {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stored := storedSplit{Content: s.content}
+	stored.Finished = slices.Clone(s.finished).with(span{s.runStart, int(s.runEnd.Load())})
+	stored.Passed = s.passed.Load() // read second: Finish sets it first
+	for key, inner := range s.inner {
+		if stored.Finished.has(key.part) {
+			delete(s.inner, key)
+		} else if nested := inner.snapshot(); len(nested.Finished) > 0 || len(nested.Inner) > 0 {
+			nested.Part, nested.ID = key.part, key.id
+			stored.Inner = append(stored.Inner, nested)
+		}
+	}
+	slices.SortFunc(stored.Inner, func(a, b storedSplit) int {
+		return cmp.Or(cmp.Compare(a.Part, b.Part), cmp.Compare(a.ID, b.ID))
+	})
+	return stored
+}
+
+func restore(stored storedSplit) *Split {
+	s := &Split{content: stored.Content, finished: stored.Finished, inner: map[innerKey]*Split{}}
+	s.passed.Store(stored.Passed)
+	for _, nested := range stored.Inner {
+		s.inner[innerKey{nested.Part, nested.ID}] = restore(nested)
+	}
+	return s
+}

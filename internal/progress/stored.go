@@ -1,0 +1,116 @@
+package progress
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caravan/caravan"
+)
+
+const (
+	notePrefix    = "split/"
+	formatVersion = 1
+)
+
+// A document is the journal note of an outermost split.
+type document struct {
+	Version int `json:"v"`
+
+	// Running is left set by a crash. Parts may then have gone through that the note lacks.
+	Running bool `json:"running,omitempty"`
+
+	storedSplit
+}
+
+type storedSplit struct {
+	Part     int           `json:"part,omitempty"` // of the split around it
+	ID       string        `json:"id,omitempty"`
+	Content  string        `json:"content"`
+	Finished spans         `json:"finished,omitempty"`
+	Passed   bool          `json:"passed,omitempty"`
+	Inner    []storedSplit `json:"inner,omitempty"`
+}
+
+func decode(note []byte) (document, error) {
+	var doc document
+	if note == nil {
+		return doc, nil
+	}
+	err := json.Unmarshal(note, &doc)
+	if doc.Version > formatVersion {
+		return doc, fmt.Errorf("split progress has format %d, from a newer version of Caravan; this one reads up to %d", doc.Version, formatVersion)
+	}
+	if err != nil {
+		return doc, fmt.Errorf("split progress is damaged: %w", err)
+	}
+	return doc, nil
+}
+
+func (s storedSplit) anyPassed() bool {
+	return s.Passed || slices.ContainsFunc(s.Inner, storedSplit.anyPassed)
+}
+
+// Summary says which parts of an input went through, such as "parts 1-599, 601".
+// It is empty only if it is certain that none did.
+func Summary(ctx context.Context, journal caravan.Journal) (string, error) {
+	notes, err := journal.List(ctx, notePrefix)
+	if err != nil {
+		return "", err
+	}
+	var summaries []string
+	for _, note := range notes {
+		doc, err := decode(note.Value)
+		if err != nil {
+			return "", err
+		}
+		if doc.Running || doc.anyPassed() {
+			summaries = append(summaries, doc.summary())
+		}
+	}
+	return strings.Join(summaries, "; and, in another split, "), nil
+}
+
+func (d document) summary() string {
+	var pieces []string
+	if len(d.Finished) > 0 {
+		pieces = append(pieces, describe(d.Finished))
+	}
+	var partly spans
+	for _, inner := range d.Inner {
+		partly = partly.with(span{inner.Part, inner.Part + 1})
+	}
+	if len(partly) > 0 {
+		pieces = append(pieces, "some of "+describe(partly))
+	}
+	if d.Running {
+		pieces = append(pieces, "perhaps the parts that ran in the last 100 ms before a crash")
+	}
+	return strings.Join(pieces, " and ")
+}
+
+// describe counts parts from 1, as people do.
+func describe(parts spans) string {
+	const shown = 50
+	if len(parts) == 0 {
+		return "no whole part"
+	}
+	var pieces []string
+	for _, s := range parts[:min(len(parts), shown)] {
+		piece := strconv.Itoa(s[0] + 1)
+		if s[1] > s[0]+1 {
+			piece += "-" + strconv.Itoa(s[1])
+		}
+		pieces = append(pieces, piece)
+	}
+	if len(parts) > shown {
+		pieces = append(pieces, fmt.Sprintf("and %d more ranges up to %d", len(parts)-shown, parts[len(parts)-1][1]))
+	}
+	if len(parts) == 1 && parts[0][1] == parts[0][0]+1 {
+		return "part " + pieces[0]
+	}
+	return "parts " + strings.Join(pieces, ", ")
+}

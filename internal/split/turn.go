@@ -1,0 +1,216 @@
+package split
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/errorhandler"
+	"github.com/caravan/caravan/internal/fanout"
+	"github.com/caravan/caravan/internal/progress"
+	"github.com/caravan/caravan/internal/stop"
+)
+
+// A turn is one run of a split over one message.
+type turn struct {
+	*Step
+	enclosing
+	ctx    context.Context
+	parent *caravan.Exchange
+	parts  *caravan.Parts
+
+	// Of the goroutine that reads the parts.
+	read      int
+	submitted int64
+	resumed   int64
+	readErr   error
+
+	// A part that completes touches only these, and only to read them.
+	halted   atomic.Bool
+	inStreak atomic.Bool
+
+	mu           sync.Mutex
+	counts       caravan.PartCounts // but for Completed and Resumed
+	unfinished   int64
+	failed       int // in a row
+	exhausted    int // in a row
+	lastFailure  error
+	concluded    bool
+	haltedBy     error
+	interruption error
+}
+
+type task struct {
+	ex    *caravan.Exchange
+	index int
+	err   error // the splitter's, about this part
+}
+
+func (s *Step) newTurn(ctx context.Context, parent *caravan.Exchange, id string, in enclosing) *turn {
+	return &turn{
+		Step: s, enclosing: in, parent: parent, parts: parent.Parts(id),
+		ctx: context.WithValue(ctx, enclosingKey{}, in),
+	}
+}
+
+func (t *turn) run(whole *caravan.Exchange) {
+	group := fanout.New(t.Workers, t.runPart)
+	submit := func(part caravan.Part, last bool) {
+		index := t.read - 1
+		if t.progress.FinishedEarlier(index) {
+			t.resumed++
+			t.endStreak() // failures that lie apart in the message are not in a row
+			return
+		}
+		t.submitted++
+		group.Submit(task{t.parts.Exchange(part, index, last), index, part.Err})
+	}
+
+	// Each part waits for the next, as only then is it known not to be the last.
+	var waiting caravan.Part
+	t.readErr = errorhandler.Call(t.ctx, whole, func(ctx context.Context, whole *caravan.Exchange) error {
+		return t.Splitter.Split(ctx, whole, func(part caravan.Part) bool {
+			if t.read > 0 {
+				submit(waiting, false)
+			}
+			waiting = part
+			t.read++
+			return !t.halted.Load()
+		})
+	})
+	if t.read > 0 {
+		submit(waiting, t.readErr == nil)
+	}
+	group.Wait()
+
+	t.counts.Resumed = t.resumed
+	t.counts.Completed = t.submitted - t.unfinished - t.counts.Handled - t.counts.DeadLettered - t.counts.Failed
+	t.Count(t.counts)
+	t.unit.CountParts(t.counts)
+}
+
+func (t *turn) runPart(part task) {
+	t.recorder.Throttle()
+	if t.halted.Load() {
+		t.leaveUnfinished(nil)
+		return
+	}
+
+	var err error
+	if part.err != nil {
+		err = t.reject(part)
+	}
+	if err == nil && !part.ex.Stopped() {
+		err = t.Block(t.ctx, part.ex)
+	}
+
+	if err == nil && part.ex.Failure() == t.parent.Failure() {
+		t.progress.Finish(part.index, true)
+		t.endStreak()
+	} else if interruption := stop.Explains(t.ctx, err); err != nil && interruption != nil {
+		t.leaveUnfinished(interruption)
+	} else {
+		t.noteFailure(part, err)
+	}
+}
+
+// reject sends a part that the splitter could not read through error handling.
+func (t *turn) reject(part task) error {
+	return t.Handler.Guard(errorhandler.Step{Name: t.Name, Process: func(context.Context, *caravan.Exchange) error {
+		return errorhandler.Permanent(part.err)
+	}})(t.ctx, part.ex)
+}
+
+func (t *turn) endStreak() {
+	if t.inStreak.Load() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.failed, t.exhausted = 0, 0
+		t.inStreak.Store(false)
+	}
+}
+
+func (t *turn) leaveUnfinished(interruption error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unfinished++
+	t.halted.Store(true)
+	if t.interruption == nil {
+		t.interruption = interruption
+	}
+}
+
+// noteFailure counts a part that failed: unhandled if err is set.
+func (t *turn) noteFailure(part task, err error) {
+	failure := part.ex.Failure()
+	if err != nil {
+		failure, _ = errors.AsType[*caravan.Failure](err) // every guard returns one
+	} else {
+		t.progress.Finish(part.index, false)
+	}
+	located := fmt.Errorf("record %d: %w", part.ex.Record(), failure)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch failure.Outcome {
+	case caravan.Handled:
+		t.counts.Handled++
+	case caravan.DeadLettered:
+		t.counts.DeadLettered++
+	default:
+		t.counts.Failed++
+		t.lastFailure = located
+		t.concluded = t.concluded || errorhandler.IsConcluded(part.ex, err)
+	}
+
+	t.inStreak.Store(true)
+	t.failed++
+	if t.exhausted++; failure.Attempts == 1 {
+		t.exhausted = 0
+	}
+	if reason := t.reasonToHalt(); reason != "" && t.haltedBy == nil {
+		t.haltedBy = fmt.Errorf("stopped %s, at %w", reason, located)
+		t.halted.Store(true)
+	}
+}
+
+func (t *turn) reasonToHalt() string {
+	switch {
+	case t.StopOnException:
+		return "by StopOnException"
+	case t.FailureLimit > 0 && t.failed >= t.FailureLimit:
+		return fmt.Sprintf("by the failure limit, after %d failed parts in a row", t.failed)
+	case t.ExhaustionLimit > 0 && t.exhausted >= t.ExhaustionLimit:
+		return fmt.Sprintf("by the failure limit, after %d parts in a row used up their redeliveries", t.exhausted)
+	case t.counts.Failed > progress.MaxGaps && t.progress.Gaps() > progress.MaxGaps:
+		return fmt.Sprintf("after failures in more than %d places", progress.MaxGaps)
+	}
+	return ""
+}
+
+// verdict says what the parts mean for their message.
+func (t *turn) verdict(ctx context.Context) error {
+	failure := errorhandler.PartsFailure{Concluded: t.concluded, CutShort: true}
+	switch {
+	case t.interruption != nil:
+		return t.interruption
+	case t.haltedBy != nil:
+		failure.Cause = t.haltedBy
+	case t.readErr != nil && t.read == 0 && !t.progress.Resumes():
+		return t.readErr // nothing has run, so this is a failed step like any other
+	case t.readErr != nil:
+		if interruption := stop.Explains(ctx, t.readErr); interruption != nil {
+			return interruption
+		}
+		failure.Cause = fmt.Errorf("cut short after %d parts: %w", t.read, t.readErr)
+	case t.lastFailure != nil:
+		failure.Cause = fmt.Errorf("%d of %d parts failed, the last of them %w", t.counts.Failed, t.read, t.lastFailure)
+		failure.CutShort = false
+	default:
+		return nil
+	}
+	return t.Handler.Escalate(t.parent, t.Name, failure)
+}
