@@ -1,0 +1,61 @@
+// Package services gives tests the real servers that scripts/services has started.
+package services
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+)
+
+// stateDir is where scripts/services keeps a folder for each service.
+const stateDir = "/var/lib/caravan-services"
+
+// formatVersion is that of the service.json files which this package reads.
+const formatVersion = 1
+
+var errNotRunning = errors.New("it is not running")
+
+// need reads a service's description. Without the service it skips the test, or
+// fails it where the CI variable is set.
+func need(t testing.TB, name string, description any) {
+	t.Helper()
+	err := describe(filepath.Join(stateDir, name), description)
+	if errors.Is(err, errNotRunning) && os.Getenv("CI") == "" {
+		t.Skipf("this test needs %s, and %v: run `sudo scripts/services start`", name, err)
+	}
+	if err != nil {
+		t.Fatalf("this test needs %s, and %v: run `sudo scripts/services start`", name, err)
+	}
+}
+
+func describe(dir string, description any) error {
+	text, err := os.ReadFile(filepath.Join(dir, "service.json"))
+	if err != nil || !isRunning(dir) {
+		return errNotRunning
+	}
+	var format struct{ Version int }
+	if err := json.Unmarshal(text, &format); err != nil {
+		return fmt.Errorf("its description in %s is damaged: %w", dir, err)
+	}
+	if format.Version != formatVersion {
+		return fmt.Errorf("it was started by another version of the script (format %d, not %d) and must be stopped first", format.Version, formatVersion)
+	}
+	return json.Unmarshal(text, description)
+}
+
+// isRunning asks for a process whose command line names dir. A process id alone
+// proves nothing: after a kill, another program may have it.
+func isRunning(dir string) bool {
+	text, _ := os.ReadFile(filepath.Join(dir, "pid"))
+	pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
+	if err != nil {
+		return false
+	}
+	command, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return err == nil && bytes.Contains(command, []byte(dir+"/"))
+}
