@@ -1,9 +1,8 @@
-// Package lines reads text line by line, for every splitter that works on lines.
+// Package lines reads text by lines or by fixed-width records, for the splitters.
 package lines
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -13,7 +12,8 @@ import (
 const MaxLength = 16 << 20
 
 // blockSize is how much text becomes one string, of which lines are slices.
-// That spares an allocation a line, and a line that is kept holds on to no more than this.
+// That spares an allocation a line, and a line that is kept holds on to little
+// more than this and the block's first line.
 const blockSize = 4 << 10
 
 // A Reader yields lines that end in LF, CRLF or CR, or at the end of the text.
@@ -58,7 +58,7 @@ func (r *Reader) Number() int { return r.number }
 func (r *Reader) Err() error { return r.err }
 
 func (r *Reader) nextBlock() bool {
-	for searched := 0; r.err == nil; r.fill() {
+	for searched := 0; r.err == nil; {
 		if end := lastLineEnd(r.buffer[searched:]); end >= 0 {
 			r.take(searched + end + 1)
 			return true
@@ -67,11 +67,13 @@ func (r *Reader) nextBlock() bool {
 		switch {
 		case searched > MaxLength:
 			r.err = fmt.Errorf("line %d is longer than %d MiB", r.number+1, MaxLength>>20)
-		case errors.Is(r.readErr, io.EOF):
+		case isEnd(r.readErr):
 			r.take(searched)
 			return searched > 0
 		case r.readErr != nil:
 			r.err = fmt.Errorf("read line %d: %w", r.number+1, r.readErr)
+		default:
+			r.fill()
 		}
 	}
 	return false
@@ -83,14 +85,11 @@ func lastLineEnd(text []byte) int {
 }
 
 func (r *Reader) fill() {
-	if r.err != nil {
-		return
-	}
 	used := len(r.buffer)
 	if used == cap(r.buffer) {
 		r.buffer = append(make([]byte, 0, min(2*used, MaxLength+1)), r.buffer...)
 	}
-	n, err := r.source.Read(r.buffer[used:min(used+blockSize, cap(r.buffer))])
+	n, err := read(r.source, r.buffer[used:min(used+blockSize, cap(r.buffer))])
 	r.buffer, r.readErr = r.buffer[:used+n], err
 }
 

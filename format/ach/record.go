@@ -1,0 +1,152 @@
+package ach
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/caravan/caravan/internal/lines"
+)
+
+// The record types, which stand in column 1.
+const (
+	typeFileHeader   = '1'
+	typeBatchHeader  = '5'
+	typeEntry        = '6'
+	typeAddenda      = '7'
+	typeBatchControl = '8'
+	typeFileControl  = '9'
+)
+
+// A record is the one that the parser is looking at. It is overwritten by the next.
+type record struct {
+	number int
+	text   []byte // nil at the end of the file
+	grid   []byte // one byte for each of the 94 columns, whatever the text's length and encoding
+	length int    // in columns, without padding at the end
+	bad    flaw   // the first character that no record may hold
+
+	sawMultibyte bool // in this record or any before it
+	scratch      [recordLength]byte
+}
+
+func (r *record) set(text []byte, plain bool) {
+	r.text, r.grid, r.length, r.bad = text, text, recordLength, flaw{}
+	if !plain && text != nil {
+		r.layOut()
+	}
+}
+
+// layOut finds the columns of a record that is trimmed, padded or not ASCII. They
+// count bytes if that makes 94, and otherwise characters. That leaves no doubt,
+// as entries, addenda and batch records all end in a digit.
+func (r *record) layOut() {
+	text := bytes.TrimRight(r.text, lines.Padding)
+	r.grid, r.length = r.scratch[:0], 0
+	for rest := text; len(rest) > 0; {
+		char, size := utf8.DecodeRune(rest)
+		switch {
+		case r.bad.found():
+		case char == utf8.RuneError && size == 1:
+			r.bad = flaw{column{from: r.length + 1, to: r.length + 1}, "is not UTF-8; set the endpoint's charset"}
+		case char < ' ':
+			r.bad = flaw{column{from: r.length + 1, to: r.length + 1}, "holds a control character"}
+		}
+		r.sawMultibyte = r.sawMultibyte || size > 1
+		columns := 1
+		if len(text) == recordLength {
+			columns = size
+		}
+		r.grid = append(r.grid, rest[:min(columns, recordLength-len(r.grid))]...)
+		r.length += columns
+		rest = rest[size:]
+	}
+	for len(r.grid) < recordLength {
+		r.grid = append(r.grid, ' ')
+	}
+	if r.length == recordLength {
+		r.text = text
+	}
+}
+
+func (r *record) is(recordType byte) bool { return r.text != nil && r.grid[0] == recordType }
+
+func (r *record) isFiller() bool {
+	return r.is(typeFileControl) && len(bytes.TrimLeft(r.grid[:min(r.length, recordLength)], "9")) == 0
+}
+
+// flaw returns what is wrong with the length or the characters of a record that should be full.
+func (r *record) flaw() flaw {
+	if r.length != recordLength {
+		return flaw{reason: wrongLength(r.length)}
+	}
+	return r.bad
+}
+
+func wrongLength(n int) string { return fmt.Sprintf("it has %d characters, not %d", n, recordLength) }
+
+func (r *record) at(c column) []byte { return r.grid[c.from-1 : c.to] }
+
+// digits returns a field that is nothing but digits, and fits an int64.
+func (r *record) digits(c column) (n int64, ok bool) {
+	for _, b := range r.at(c) {
+		if b -= '0'; b > 9 || n >= math.MaxInt64/10 {
+			return 0, false
+		}
+		n = n*10 + int64(b)
+	}
+	return n, true
+}
+
+func (r *record) holds(c column, want int64) bool {
+	n, ok := r.digits(c)
+	return ok && n == want
+}
+
+// describe names the record for a message that it is out of place.
+func (r *record) describe() string {
+	switch {
+	case r.isFiller():
+		return "filler"
+	case r.is(typeFileHeader):
+		return "a file header"
+	case r.is(typeBatchHeader):
+		return "a batch header"
+	case r.is(typeEntry):
+		return "an entry"
+	case r.is(typeAddenda):
+		return "an addenda"
+	case r.is(typeBatchControl):
+		return "a batch control"
+	case r.is(typeFileControl):
+		return "a file control"
+	}
+	return "a record of no known type"
+}
+
+// field returns a column of a record that has no flaw, without blanks around it.
+func field(text string, c column) string {
+	if c.from == 0 {
+		return ""
+	}
+	from, to := c.from-1, c.to
+	if len(text) != recordLength {
+		from, to = offset(text, from), offset(text, to)
+	}
+	for to > from && text[to-1] == ' ' {
+		to--
+	}
+	return strings.TrimLeft(text[from:to], " ")
+}
+
+// offset returns where text goes on after n characters.
+func offset(text string, n int) int {
+	for i := range text {
+		if n--; n < 0 {
+			return i
+		}
+	}
+	return len(text)
+}
