@@ -1,0 +1,121 @@
+// Package sqlite keeps state in one file on a local disk. Several processes on
+// one machine can share it, and take over each other's work as soon as one dies.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/caravan/caravan/internal/sqlstore"
+	"github.com/caravan/caravan/state"
+)
+
+const (
+	openTimeout  = 30 * time.Second
+	leaveTimeout = time.Second // after which the lock file speaks for a closed store
+	maxReaders   = 4
+)
+
+var (
+	// Without fullfsync, a sync on macOS stops at the disk's cache.
+	syncPragmas = []string{"synchronous(FULL)", "fullfsync(ON)"}
+
+	// Readers also set the file up. They wait only for a log that is being recovered or removed.
+	readerPragmas = append([]string{"busy_timeout(30000)", "cache_size(-256)"}, syncPragmas...)
+
+	// The writer's wait is short and repeated, so that it can give up when its callers do.
+	writerPragmas = append([]string{"busy_timeout(10)", "cache_size(-2048)", "journal_size_limit(8388608)"}, syncPragmas...)
+)
+
+// Open returns the state in the file at path. It creates the file, private to
+// its user, and any missing folders. It refuses a file that holds anything else
+// or that a newer version wrote.
+//
+// Beside the file it keeps PATH-wal, PATH-shm and the folder PATH-owners.
+func Open(path string, options ...state.Option) (*state.State, error) {
+	s, err := openStore(path)
+	if err != nil {
+		return nil, fmt.Errorf("open state %q: %w", path, err)
+	}
+	return state.New(s, options...), nil
+}
+
+type store struct {
+	*sqlstore.Store
+	owners *owners
+	pools  []*sql.DB
+}
+
+func openStore(path string) (*store, error) {
+	path, err := locate(path)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), openTimeout)
+	defer cancel()
+	s := &store{}
+	if err := s.open(ctx, path); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *store) open(ctx context.Context, path string) (err error) {
+	config := sqlstore.Config{Dialect: dialect}
+	if config.Readers, err = s.addPool(path, maxReaders, readerPragmas); err != nil {
+		return err
+	}
+	if config.Writer, err = s.addPool(path, 1, writerPragmas); err != nil {
+		return err
+	}
+	if _, err := inspect(ctx, config.Readers); err != nil { // before anything is put beside somebody else's file
+		return err
+	}
+
+	lock, err := lockForSetUp(ctx, path+ownersSuffix)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
+	if err := setUp(ctx, config.Readers); err != nil {
+		return err
+	}
+	if s.owners, err = joinOwners(path + ownersSuffix); err != nil {
+		return err
+	}
+	config.Owners = s.owners
+	if s.Store, err = sqlstore.Open(ctx, config); err != nil {
+		return err
+	}
+	return s.owners.clearDead(func(owner string) error { return s.EndLeasesOf(ctx, owner) })
+}
+
+func (s *store) addPool(path string, connections int, pragmas []string) (*sql.DB, error) {
+	pool, err := newPool(path, connections, pragmas...)
+	if err == nil {
+		s.pools = append(s.pools, pool)
+	}
+	return pool, err
+}
+
+// Close also undoes an open that failed half way.
+func (s *store) Close() (err error) {
+	leasesEnded := true
+	if s.Store != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
+		defer cancel()
+		leasesEnded = s.EndLeasesOf(ctx, s.owners.self) == nil
+		err = s.Store.Close()
+	}
+	for _, pool := range slices.Backward(s.pools) {
+		err = errors.Join(err, pool.Close())
+	}
+	if s.owners != nil {
+		err = errors.Join(err, s.owners.leave(leasesEnded))
+	}
+	return err
+}
