@@ -101,6 +101,15 @@ func IsConcluded(ex *caravan.Exchange, err error) bool {
 	return ex.Failure() != nil && err == error(ex.Failure()) //nolint:errorlint // only this very value will do
 }
 
+// Abandon fails ex for a fault of the machinery, such as a state that cannot be
+// written. It is not the message's fault, so no clause is asked and no dead letter is made.
+func (h *Handler) Abandon(ctx context.Context, ex *caravan.Exchange, stepName string, fault error) error {
+	if interruption := stop.Explains(ctx, fault); interruption != nil {
+		return interruption
+	}
+	return h.Escalate(ex, stepName, PartsFailure{Cause: fault, Concluded: true})
+}
+
 // A PartsFailure is why a message fails whose parts have had their own error handling.
 type PartsFailure struct {
 	Cause     error

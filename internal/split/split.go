@@ -8,7 +8,6 @@ import (
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/progress"
-	"github.com/caravan/caravan/internal/stop"
 )
 
 // Settings are the options of one split. A limit of 0 is no limit.
@@ -60,7 +59,7 @@ func (s *Step) Process(ctx context.Context, ex *caravan.Exchange) error {
 	if outer, ok := ctx.Value(enclosingKey{}).(enclosing); ok && outer.unit == ex.Unit() {
 		index, _ := ex.Property(caravan.PropertySplitIndex).(int)
 		if outer.progress, err = outer.progress.Inner(index, id, content); err != nil {
-			return s.cutShort(ctx, ex, err)
+			return s.Handler.Abandon(ctx, ex, s.Name, err)
 		}
 		t := s.newTurn(ctx, ex, id, outer)
 		t.run(whole)
@@ -71,20 +70,12 @@ func (s *Step) Process(ctx context.Context, ex *caravan.Exchange) error {
 	defer abort(nil)
 	recorder, err := progress.Record(ctx, ex.Unit(), id, content, abort)
 	if err != nil {
-		return s.cutShort(ctx, ex, err)
+		return s.Handler.Abandon(ctx, ex, s.Name, err)
 	}
 	t := s.newTurn(parts, ex, id, enclosing{ex.Unit(), recorder, recorder.Split})
 	t.run(whole)
 	if err := recorder.Close(); err != nil {
-		return s.cutShort(ctx, ex, err)
+		return s.Handler.Abandon(ctx, ex, s.Name, err)
 	}
 	return t.verdict(ctx)
-}
-
-// cutShort fails ex for a fault that is not the message's, which no clause may hide.
-func (s *Step) cutShort(ctx context.Context, ex *caravan.Exchange, cause error) error {
-	if interruption := stop.Explains(ctx, cause); interruption != nil {
-		return interruption
-	}
-	return s.Handler.Escalate(ex, s.Name, errorhandler.PartsFailure{Cause: cause, CutShort: true})
 }

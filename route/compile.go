@@ -1,0 +1,198 @@
+package route
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/component"
+	"github.com/caravan/caravan/errorhandler"
+	"github.com/caravan/caravan/internal/stop"
+)
+
+// A program is all that was added to an engine, compiled.
+type program struct {
+	*Engine
+	bound     map[string]any
+	routes    []*compiledRoute
+	byAddress map[string]*compiledRoute
+	producers map[string]caravan.Processor // for Send, by URI; guarded by Engine.mu
+}
+
+type compiler struct {
+	*program
+	mistakes     mistakes
+	openBlocks   map[*Block]bool
+	repositories map[string]site // the default ones, by name
+}
+
+func newCompiler(p *program) *compiler {
+	return &compiler{program: p, openBlocks: map[*Block]bool{}, repositories: map[string]site{}}
+}
+
+type compiledRoute struct {
+	engine   *Engine
+	id       string
+	address  string
+	site     site
+	logger   *slog.Logger
+	tally    *tally
+	consumer component.Consumer
+	handler  *errorhandler.Handler
+	steps    caravan.Processor
+
+	stepsSeen map[string]int
+	calls     []*compiledRoute
+	recursive bool
+}
+
+func (e *Engine) newRoute(id, address string, at site) *compiledRoute {
+	r := &compiledRoute{engine: e, id: id, address: address, site: at, logger: e.logger, tally: &tally{}, stepsSeen: map[string]int{}}
+	r.handler = &errorhandler.Handler{RouteID: id, Redelivering: r.redelivering, Concluded: r.concluded}
+	return r
+}
+
+func (c *compiler) scopeOf(r *compiledRoute) *scope {
+	return &scope{compiler: c, route: r, handler: r.handler, section: "steps", site: r.site}
+}
+
+// compile needs e.mu. It makes all consumers first, since a step can call any route.
+func (e *Engine) compile() (*program, error) {
+	c := newCompiler(&program{
+		Engine: e, bound: maps.Clone(e.registry),
+		byAddress: map[string]*compiledRoute{}, producers: map[string]caravan.Processor{},
+	})
+	c.mistakes = slices.Clone(e.misuse)
+	if e.state == nil {
+		return nil, c.mistakes.err()
+	}
+	for _, definition := range e.definitions.routes {
+		c.addRoute(definition)
+	}
+	for i, definition := range e.definitions.routes {
+		r := c.routes[i]
+		s := c.scopeOf(r)
+		if len(definition.steps) == 0 {
+			s.mistake("From("+r.address+")", errors.New("the route has no steps, and would drop all that it takes"))
+		}
+		compileErrorHandling(s, definition.rules, e.definitions.rules)
+		r.steps = s.pipeline(definition.steps)
+	}
+	if err := c.mistakes.err(); err != nil {
+		return nil, err
+	}
+	for _, r := range c.routes {
+		r.recursive = r.reaches(r, map[*compiledRoute]bool{})
+	}
+	return c.program, nil
+}
+
+func (c *compiler) addRoute(definition *Route) {
+	r := c.newRoute(definition.id, "", definition.site)
+	s := c.scopeOf(r)
+	if r.id != "" {
+		r.logger = c.logger.With("route", r.id)
+	}
+
+	source, e, label := endpoint[component.Source](s, "From", definition.uri)
+	if e != nil {
+		consumer, err := source.NewConsumer(e)
+		s.mistake(label, err)
+		if r.address = e.String(); err == nil {
+			r.consumer, r.address = consumer, consumer.Address()
+		}
+		c.checkRivals(s, label)
+		c.byAddress[r.address] = r
+	}
+
+	if other := c.routeNamed(r.id); r.id != "" && other != nil {
+		s.mistake(label, fmt.Errorf("the route at %s has the id %q too", other.site, r.id))
+	}
+	for n := 1; r.id == ""; n++ {
+		if id := defaultID(r.address, n); c.routeNamed(id) == nil {
+			r.id = id
+		}
+	}
+	r.logger = c.logger.With("route", r.id)
+	r.handler.RouteID, r.handler.Logger = r.id, r.logger
+	r.tally = cmp.Or(c.tallies[r.id], r.tally)
+	c.routes = append(c.routes, r)
+}
+
+func defaultID(address string, n int) string {
+	if n == 1 && address != "" {
+		return address
+	}
+	return fmt.Sprintf("%s#%d", address, n)
+}
+
+func (c *compiler) checkRivals(s *scope, label string) {
+	rival, ok := s.route.consumer.(component.Rival)
+	if !ok {
+		return
+	}
+	for _, other := range c.routes {
+		if other.consumer == nil || other.address != s.route.address {
+			continue
+		}
+		if err := rival.Conflict(other.consumer); err != nil {
+			s.mistake(label, fmt.Errorf("the route at %s has the same source: %w", other.site, err))
+		}
+	}
+}
+
+func (p *program) routeNamed(id string) *compiledRoute {
+	if i := slices.IndexFunc(p.routes, func(r *compiledRoute) bool { return r.id == id }); i >= 0 {
+		return p.routes[i]
+	}
+	return nil
+}
+
+func (r *compiledRoute) reaches(target *compiledRoute, seen map[*compiledRoute]bool) bool {
+	if seen[r] {
+		return false
+	}
+	seen[r] = true
+	return slices.ContainsFunc(r.calls, func(called *compiledRoute) bool {
+		return called == target || called.reaches(target, seen)
+	})
+}
+
+// maxCallDepth turns routes that call each other without end into an error,
+// where a stack overflow would end the process.
+const maxCallDepth = 1000
+
+type callDepthKey struct{}
+
+// call runs the route as a step of another.
+func (r *compiledRoute) call(ctx context.Context, ex *caravan.Exchange) error {
+	if r.recursive {
+		depth, _ := ctx.Value(callDepthKey{}).(int)
+		if depth >= maxCallDepth {
+			return errorhandler.Permanent(fmt.Errorf("routes have called each other more than %d deep", maxCallDepth))
+		}
+		ctx = context.WithValue(ctx, callDepthKey{}, depth+1)
+	}
+	before := ex.Failure()
+	err := r.steps(ctx, ex)
+	r.tally.addOutcome(outcomeOf(ctx, ex, before, err))
+	return err
+}
+
+// outcomeOf tells what became of ex, which came in with the failure before.
+func outcomeOf(ctx context.Context, ex *caravan.Exchange, before *caravan.Failure, err error) caravan.Outcome {
+	switch {
+	case err == nil && ex.Failure() == before:
+		return caravan.Completed
+	case err == nil:
+		return ex.Failure().Outcome
+	case stop.Explains(ctx, err) != nil:
+		return caravan.Interrupted
+	}
+	return caravan.Failed
+}

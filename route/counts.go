@@ -1,0 +1,150 @@
+package route
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/caravan/caravan"
+)
+
+// Counts says what a route has done.
+type Counts struct {
+	// Its messages by outcome: inputs from its source, and calls from other routes.
+	Completed, Handled, DeadLettered, Failed, Interrupted, Skipped, Held int64
+
+	// Parts of the route's own splits, added when each split ends.
+	Parts caravan.PartCounts
+
+	Redeliveries int64
+	Continued    int64 // failures after which a message went on
+	Duplicates   int64 // found by an IdempotentConsumer
+	Faults       int64 // polls, downloads and moves that failed
+}
+
+// A counter is one figure of [Counts], with its name in text.
+type counter struct {
+	name  string
+	value *int64
+}
+
+func (c *Counts) counters() []counter {
+	return []counter{
+		{"completed", &c.Completed}, {"handled", &c.Handled}, {"dead-lettered", &c.DeadLettered}, {"failed", &c.Failed},
+		{"interrupted", &c.Interrupted}, {"skipped", &c.Skipped}, {"held", &c.Held},
+		{"redelivered", &c.Redeliveries}, {"continued", &c.Continued}, {"duplicate", &c.Duplicates}, {"source faults", &c.Faults},
+	}
+}
+
+func partCounters(c *caravan.PartCounts) []counter {
+	return []counter{
+		{"completed", &c.Completed}, {"handled", &c.Handled}, {"dead-lettered", &c.DeadLettered}, {"failed", &c.Failed},
+		{"finished earlier", &c.Resumed},
+	}
+}
+
+// String lists the counts that are not zero.
+func (c Counts) String() string {
+	text := cmp.Or(describe(c.counters()), "nothing")
+	if parts := describeParts(c.Parts); parts != "" {
+		text += "; parts: " + parts
+	}
+	return text
+}
+
+func describeParts(c caravan.PartCounts) string { return describe(partCounters(&c)) }
+
+func describe(counters []counter) string {
+	var pieces []string
+	for _, c := range counters {
+		if *c.value != 0 {
+			pieces = append(pieces, fmt.Sprintf("%d %s", *c.value, c.name))
+		}
+	}
+	return strings.Join(pieces, ", ")
+}
+
+// A Report holds the counts of each route, by its id.
+type Report map[string]Counts
+
+// String gives each route a line.
+func (r Report) String() string {
+	var lines []string
+	for _, id := range slices.Sorted(maps.Keys(r)) {
+		lines = append(lines, id+": "+r[id].String())
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (r Report) since(earlier Report) Report {
+	for id, now := range r {
+		before := earlier[id]
+		subtracted := append(before.counters(), partCounters(&before.Parts)...)
+		for i, c := range append(now.counters(), partCounters(&now.Parts)...) {
+			*c.value -= *subtracted[i].value
+		}
+		r[id] = now
+	}
+	return r
+}
+
+// Counts returns what each route has done since the engine was made.
+func (e *Engine) Counts() Report {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	report := Report{}
+	for id, t := range e.tallies {
+		report[id] = t.counts()
+	}
+	return report
+}
+
+// A tally is a route's live counts and health. It outlasts compilations.
+type tally struct {
+	completed, handled, deadLettered, failed, interrupted, skipped, held atomic.Int64
+	redeliveries, continued, duplicates, faults                          atomic.Int64
+
+	mu       sync.Mutex
+	parts    caravan.PartCounts
+	running  bool
+	problems map[string]Problem
+}
+
+func (t *tally) addOutcome(outcome caravan.Outcome) {
+	switch outcome {
+	case caravan.Completed:
+		t.completed.Add(1)
+	case caravan.Handled:
+		t.handled.Add(1)
+	case caravan.DeadLettered:
+		t.deadLettered.Add(1)
+	case caravan.Failed:
+		t.failed.Add(1)
+	case caravan.Interrupted:
+		t.interrupted.Add(1)
+	case caravan.Skipped:
+		t.skipped.Add(1)
+	case caravan.Held:
+		t.held.Add(1)
+	}
+}
+
+func (t *tally) addParts(counts caravan.PartCounts) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.parts = t.parts.Plus(counts)
+}
+
+func (t *tally) counts() Counts {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return Counts{
+		Completed: t.completed.Load(), Handled: t.handled.Load(), DeadLettered: t.deadLettered.Load(), Failed: t.failed.Load(),
+		Interrupted: t.interrupted.Load(), Skipped: t.skipped.Load(), Held: t.held.Load(), Parts: t.parts,
+		Redeliveries: t.redeliveries.Load(), Continued: t.continued.Load(), Duplicates: t.duplicates.Load(), Faults: t.faults.Load(),
+	}
+}

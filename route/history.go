@@ -1,0 +1,74 @@
+package route
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/state"
+)
+
+const (
+	historySpace   = "history"
+	historyVersion = 1
+	longestReason  = 4 << 10
+)
+
+// A HistoryEntry says what became of an input at one turn. It holds no payload.
+type HistoryEntry struct {
+	RouteID   string             `json:"route"`
+	Name      string             `json:"name"`
+	MessageID string             `json:"id,omitempty"`
+	Size      int64              `json:"size"`
+	Checksum  string             `json:"sha256,omitempty"`
+	Started   time.Time          `json:"started"`
+	Ended     time.Time          `json:"ended"`
+	Outcome   caravan.Outcome    `json:"outcome"`
+	Reason    string             `json:"reason,omitempty"` // why the outcome is not Completed
+	Parts     caravan.PartCounts `json:"parts,omitzero"`
+}
+
+type storedHistoryEntry struct {
+	Version int `json:"v"`
+	HistoryEntry
+}
+
+// History yields the entries of all engines that use the same state, oldest
+// first. An error ends it.
+func (e *Engine) History(ctx context.Context) iter.Seq2[HistoryEntry, error] {
+	return func(yield func(HistoryEntry, error) bool) {
+		for record, err := range e.state.List(ctx, historySpace) {
+			var stored storedHistoryEntry
+			if err == nil {
+				err = json.Unmarshal(record.Value, &stored)
+			}
+			if stored.Version > historyVersion {
+				err = fmt.Errorf("a history entry has format %d, from a newer version of Caravan", stored.Version)
+			}
+			if !yield(stored.HistoryEntry, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (e *Engine) remember(ctx context.Context, entry HistoryEntry) error {
+	if len(entry.Reason) > longestReason {
+		entry.Reason = strings.ToValidUTF8(entry.Reason[:longestReason], "") + "…"
+	}
+	value, err := json.Marshal(storedHistoryEntry{historyVersion, entry})
+	if err != nil {
+		return err
+	}
+	name, err := uuid.NewV7() // sorts by time, and is unique among instances
+	if err != nil {
+		return err
+	}
+	return e.state.Put(ctx, state.Key{Space: historySpace, Name: name.String()}, value, e.historyRetention)
+}

@@ -1,0 +1,83 @@
+package route
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"time"
+
+	"github.com/caravan/caravan/component"
+)
+
+// The defaults of an engine's options.
+const (
+	DefaultGracePeriod      = 20 * time.Second
+	DefaultHistoryRetention = 90 * 24 * time.Hour // one day where the state is in memory
+)
+
+// An Option adjusts an engine.
+type Option struct{ apply func(*settings) }
+
+type settings struct {
+	given            []component.Component
+	components       map[string]component.Component // by scheme
+	properties       component.Properties
+	logger           *slog.Logger
+	grace            time.Duration
+	historyRetention time.Duration
+	listeners        []func(Event)
+}
+
+// WithComponents makes the components' schemes usable in URIs.
+func WithComponents(components ...component.Component) Option {
+	return Option{func(s *settings) { s.given = append(s.given, components...) }}
+}
+
+// WithProperties sets the values of placeholders such as {{key}}.
+func WithProperties(properties map[string]string) Option {
+	return Option{func(s *settings) { maps.Copy(s.properties, properties) }}
+}
+
+// WithLogger replaces [slog.Default].
+func WithLogger(logger *slog.Logger) Option {
+	return Option{func(s *settings) {
+		if logger != nil {
+			s.logger = logger
+		}
+	}}
+}
+
+// WithGracePeriod sets how long running work may go on once the engine is told
+// to stop. After that its context is cancelled.
+func WithGracePeriod(d time.Duration) Option {
+	return Option{func(s *settings) { s.grace = d }}
+}
+
+// WithHistoryRetention sets how long the entries of [Engine.History] are kept.
+func WithHistoryRetention(d time.Duration) Option {
+	return Option{func(s *settings) { s.historyRetention = d }}
+}
+
+// WithListener has listen called with each [Event]. It is called on the goroutine
+// that does the work, so it should be quick, and safe for concurrent use.
+func WithListener(listen func(Event)) Option {
+	return Option{func(s *settings) { s.listeners = append(s.listeners, listen) }}
+}
+
+func (s *settings) indexComponents() error {
+	var mistakes []error
+	s.components = map[string]component.Component{}
+	for _, c := range s.given {
+		if isNil(c) {
+			mistakes = append(mistakes, errors.New("a component is nil"))
+			continue
+		}
+		scheme := c.Reference().Scheme
+		if s.components[scheme] != nil {
+			mistakes = append(mistakes, fmt.Errorf("two components have the scheme %q", scheme))
+		}
+		s.components[scheme] = c
+	}
+	return errors.Join(mistakes...)
+}

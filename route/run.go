@@ -1,0 +1,227 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/errorhandler"
+	"github.com/caravan/caravan/internal/stop"
+)
+
+// abandonAfter is how long cancelled work gets to return before a run ends without it.
+const abandonAfter = 5 * time.Second
+
+var errAbandoned = errors.New("the engine stopped with work still running that ignores its context")
+
+// A session is one Run or RunOnce.
+type session struct {
+	program  *program
+	once     bool
+	stopping <-chan struct{}
+	work     context.Context // outlives stopping by the grace period
+
+	// Guarded by Engine.mu.
+	pending  int // the consumers, as one, and the sends
+	drained  chan struct{}
+	failures failureList
+}
+
+// Run compiles the routes and runs them until ctx ends. Then intake stops, waits
+// end at once, and running work gets the grace period. Work that is cut off has
+// not failed: it runs again at the next start.
+//
+// Run returns nil after a clean stop, and a [*CompileError] if it cannot start.
+// Failures along the way go to the log, the listeners and [Engine.Health].
+func (e *Engine) Run(ctx context.Context) error {
+	_, err := e.run(ctx, false)
+	return err
+}
+
+// RunOnce gives every waiting input one turn, also one that failed in an earlier
+// run, and returns the counts of this run. It waits out a read lock's quiet
+// period. Its error tells of whatever failed unhandled, is held, or was cut off.
+func (e *Engine) RunOnce(ctx context.Context) (Report, error) {
+	if err := e.Check(); err != nil {
+		return nil, err
+	}
+	before := e.Counts()
+	s, err := e.run(ctx, true)
+	if s == nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		err = errors.Join(err, stop.Interruption(ctx))
+	}
+	report := e.Counts().since(before)
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return report, errors.Join(s.failures.err(), err)
+}
+
+func (e *Engine) run(ctx context.Context, once bool) (*session, error) {
+	work, cancelWork := context.WithCancelCause(stop.WithSignal(context.WithoutCancel(ctx), ctx.Done()))
+	defer cancelWork(stop.ErrStopping)
+	s := &session{once: once, stopping: ctx.Done(), work: work, pending: 1, drained: make(chan struct{})}
+	if err := e.begin(s); err != nil {
+		return nil, err
+	}
+	e.emit(Event{Kind: EngineStarted})
+	defer e.emit(Event{Kind: EngineStopped})
+
+	go func() {
+		var consumers sync.WaitGroup
+		for _, r := range s.program.routes {
+			consumers.Go(func() { s.consume(r) })
+		}
+		consumers.Wait()
+		e.leave(s)
+	}()
+
+	select {
+	case <-s.drained:
+		if once {
+			return s, nil
+		}
+	case <-ctx.Done():
+	}
+	e.emit(Event{Kind: EngineStopping})
+	if !s.drainsWithin(e.grace) {
+		e.logger.Warn("The grace period is over; cancelling the work that is still running")
+		cancelWork(stop.ErrStopping)
+		if !s.drainsWithin(abandonAfter) {
+			return s, errAbandoned
+		}
+	}
+	return s, nil
+}
+
+func (s *session) drainsWithin(d time.Duration) bool {
+	select {
+	case <-s.drained:
+		return true
+	case <-time.After(d):
+		return false
+	}
+}
+
+func (s *session) consume(r *compiledRoute) {
+	in := &intake{route: r, session: s}
+	r.tally.setRunning(true)
+	r.emit(Event{Kind: RouteStarted})
+	defer r.emit(Event{Kind: RouteStopped})
+	defer r.tally.setRunning(false)
+
+	err := errorhandler.Call(s.work, nil, func(ctx context.Context, _ *caravan.Exchange) error {
+		r.consumer.Consume(ctx, in)
+		return nil
+	})
+	if err != nil {
+		in.Trouble("", fmt.Errorf("the consumer has ended: %w", err))
+	}
+	if !s.once {
+		<-s.stopping // a route that is only called has nothing to consume
+	}
+}
+
+func (e *Engine) begin(s *session) (err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.session != nil {
+		return errors.New("the engine is already running")
+	}
+	if s.program, err = e.program(); err != nil {
+		return err
+	}
+	if len(s.program.routes) == 0 {
+		return errors.New("the engine has no routes; give it some with Add")
+	}
+	e.session = s
+	e.users++
+	return nil
+}
+
+// enter starts a piece of work that a caller brings. During a run it is part of
+// that run, and stops with it. The caller must call leave.
+func (e *Engine) enter(ctx context.Context) (_ context.Context, p *program, leave func(), err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if p, err = e.program(); err != nil {
+		return nil, nil, nil, err
+	}
+	s := e.session
+	if s == nil {
+		e.users++
+		return ctx, p, func() { e.leave(nil) }, nil
+	}
+
+	cancel := func() {}
+	if stop.Signal(ctx) != s.stopping { // else a step of this run is the caller, and may finish its work
+		if err := stop.Err(s.work); err != nil {
+			return nil, nil, nil, err
+		}
+		ctx, cancel = s.adopt(ctx)
+	}
+	e.users++
+	s.pending++
+	return ctx, p, func() {
+		cancel()
+		e.leave(s)
+	}, nil
+}
+
+// adopt makes ctx stop with the session.
+func (s *session) adopt(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(stop.WithSignal(ctx, s.stopping))
+	detach := context.AfterFunc(s.work, func() { cancel(stop.ErrStopping) })
+	return ctx, func() {
+		detach()
+		cancel(nil)
+	}
+}
+
+// leave ends a piece of work. The last one lets the components drop their connections.
+func (e *Engine) leave(s *session) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.users--; e.users == 0 {
+		for _, c := range e.given {
+			if closer, ok := c.(io.Closer); ok {
+				_ = closer.Close() // all that was written has been flushed and checked
+			}
+		}
+	}
+	if s != nil {
+		if s.pending--; s.pending == 0 {
+			e.session = nil
+			close(s.drained)
+		}
+	}
+}
+
+// A failureList keeps the first failures of a RunOnce, and counts the rest.
+type failureList struct {
+	first []error
+	more  int
+}
+
+func (l *failureList) add(err error) {
+	if len(l.first) < 20 {
+		l.first = append(l.first, err)
+	} else {
+		l.more++
+	}
+}
+
+func (l *failureList) err() error {
+	err := errors.Join(l.first...)
+	if l.more > 0 {
+		return fmt.Errorf("%w\nand %d more", err, l.more)
+	}
+	return err
+}

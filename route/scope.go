@@ -1,0 +1,156 @@
+package route
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/component"
+	"github.com/caravan/caravan/errorhandler"
+	"github.com/caravan/caravan/internal/suggest"
+)
+
+// A scope is the place in a route at which something is being compiled. It is
+// also the [component.Scope] of the endpoints there.
+type scope struct {
+	*compiler
+	route   *compiledRoute
+	handler *errorhandler.Handler
+	section string // "steps" or "errors", whose steps are numbered apart
+	site    site
+}
+
+type compiledStep struct {
+	label    string
+	endpoint string
+	process  caravan.Processor // may be nil after a mistake
+}
+
+func (s *scope) at(site site) *scope {
+	moved := *s
+	moved.site = site
+	return &moved
+}
+
+func (s *scope) mistake(label string, err error) { s.mistakes.add(s.site, label, err) }
+
+func (s *scope) stepName(label string) string {
+	if s.site == (site{}) {
+		return label
+	}
+	return label + " at " + s.site.String()
+}
+
+// stepKey identifies a step in what is stored. It depends on the address of the
+// route, on what the step does, and on how many steps before it do the same, so
+// it survives new names, options and steps of other kinds.
+func (s *scope) stepKey(what string) string {
+	identity := s.route.address + "\x00" + s.section + "\x00" + what
+	s.route.stepsSeen[identity]++
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d", identity, s.route.stepsSeen[identity]))
+	return fmt.Sprintf("%x", sum[:4])
+}
+
+func (s *scope) block(label string, block *Block) caravan.Processor {
+	switch {
+	case block == nil:
+		s.mistake(label, errors.New("the block is nil; make one with route.Do()"))
+	case s.openBlocks[block]:
+		s.mistake(label, errors.New("the block holds itself; to recurse, call a direct: route"))
+	default:
+		s.openBlocks[block] = true
+		defer delete(s.openBlocks, block)
+		return s.pipeline(block.steps)
+	}
+	return nil
+}
+
+func (s *scope) guard(step compiledStep) caravan.Processor {
+	return s.handler.Guard(errorhandler.Step{Name: s.stepName(step.label), Endpoint: step.endpoint, Process: step.process})
+}
+
+func (s *scope) pipeline(declared []declaredStep) caravan.Processor {
+	steps := make([]caravan.Processor, len(declared))
+	for i, step := range declared {
+		s := s.at(step.site)
+		steps[i] = s.guard(step.compile(s))
+	}
+	if len(steps) == 1 {
+		return steps[0]
+	}
+	return func(ctx context.Context, ex *caravan.Exchange) error {
+		for _, step := range steps {
+			if err := step(ctx, ex); err != nil || ex.Stopped() {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// endpoint finds the component of type C for a URI. The label shows no secret.
+func endpoint[C component.Component](s *scope, verb, text string) (c C, e *component.Endpoint, label string) {
+	uri, err := component.ParseURI(text, s.properties)
+	if err != nil {
+		s.mistake(verb, err)
+		return c, nil, verb
+	}
+	label = verb + "(" + uri.String() + ")"
+	found, known := s.components[uri.Scheme]
+	if !known {
+		hint := fmt.Sprintf("; pass its component to route.WithComponents, as in %s.New()", uri.Scheme)
+		if closest, ok := suggest.Closest(uri.Scheme, slices.Collect(maps.Keys(s.components))); ok {
+			hint = fmt.Sprintf("; did you mean %q?", closest)
+		}
+		s.mistake(label, fmt.Errorf("unknown scheme %q%s", uri.Scheme, hint))
+		return c, nil, label
+	}
+	c, ok := found.(C)
+	if !ok {
+		s.mistake(label, fmt.Errorf("%s: endpoints cannot be used in %s", uri.Scheme, verb))
+		return c, nil, label
+	}
+	return c, &component.Endpoint{URI: uri, State: s.state, Logger: s.route.logger, Scope: s}, label
+}
+
+func (s *scope) producer(verb, uri string) compiledStep {
+	destination, e, label := endpoint[component.Destination](s, verb, uri)
+	if e == nil {
+		return compiledStep{label: label}
+	}
+	e.Step = s.stepKey("to " + e.String())
+	process, err := destination.NewProducer(e)
+	s.mistake(label, err)
+	return compiledStep{label, e.String(), process}
+}
+
+// Lookup returns what is bound to the engine under name.
+func (s *scope) Lookup(name string) (any, error) {
+	if bound, ok := s.bound[name]; ok {
+		return bound, nil
+	}
+	hint := fmt.Sprintf("; call engine.Bind(%q, ...)", name)
+	if closest, ok := suggest.Closest(name, slices.Collect(maps.Keys(s.bound))); ok {
+		hint = fmt.Sprintf("; did you mean %q?", closest)
+	}
+	return nil, fmt.Errorf("nothing is bound as %q%s", name, hint)
+}
+
+// Simple compiles a template whose placeholders the URI parser has replaced.
+func (s *scope) Simple(text string) (caravan.Expression, error) {
+	return Simple(text).compile(text, s.simpleEnv())
+}
+
+// Route returns the route with the given address, as a step.
+func (s *scope) Route(address string) (caravan.Processor, error) {
+	called, ok := s.byAddress[address]
+	if !ok {
+		return nil, fmt.Errorf("no route starts with From(%q)%s", address, suggest.Hint(address, slices.Collect(maps.Keys(s.byAddress))))
+	}
+	s.route.calls = append(s.route.calls, called)
+	return called.call, nil
+}

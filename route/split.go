@@ -1,0 +1,99 @@
+package route
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/split"
+)
+
+// The failure limits of a split, unless it sets others.
+const (
+	DefaultFailureLimit    = 100
+	DefaultExhaustionLimit = 5
+)
+
+const maxParallel = 10_000
+
+// A SplitOption adjusts a Split.
+type SplitOption struct{ apply func(*splitSettings) }
+
+type splitSettings struct {
+	split.Settings
+	id string
+}
+
+// Parallel runs up to n parts at once, and so in no particular order.
+func Parallel(n int) SplitOption {
+	return SplitOption{func(s *splitSettings) { s.Workers = n }}
+}
+
+// StopOnException stops the split at the first part that fails, even if a clause
+// handles the failure. The message then fails, and resumes when it comes again.
+func StopOnException() SplitOption {
+	return SplitOption{func(s *splitSettings) { s.StopOnException = true }}
+}
+
+// FailureLimit stops the split, and fails the message, once n parts in a row
+// have failed, handled or not. 0 is no limit.
+func FailureLimit(n int) SplitOption {
+	return SplitOption{func(s *splitSettings) { s.FailureLimit = n }}
+}
+
+// ExhaustionLimit is [FailureLimit] for parts that used up their redeliveries,
+// which is how an outage looks.
+func ExhaustionLimit(n int) SplitOption {
+	return SplitOption{func(s *splitSettings) { s.ExhaustionLimit = n }}
+}
+
+// SplitID ties the split's progress, and the ids of its parts, to a name. Without
+// one, splits of a route that use the same splitter are told apart by their
+// order, so give a name to one that you add ahead of another.
+func SplitID(id string) SplitOption {
+	return SplitOption{func(s *splitSettings) { s.id = id }}
+}
+
+type splitStep struct {
+	splitter caravan.Splitter
+	block    *Block
+	options  []SplitOption
+}
+
+func (d splitStep) compile(s *scope) compiledStep {
+	if d.splitter == nil {
+		s.mistake("Split", errors.New("the splitter is nil"))
+		return compiledStep{}
+	}
+	label := "Split(" + d.splitter.Name() + ")"
+	settings := splitSettings{Settings: split.Settings{
+		Workers: 1, FailureLimit: DefaultFailureLimit, ExhaustionLimit: DefaultExhaustionLimit,
+	}}
+	for _, option := range d.options {
+		option.apply(&settings)
+	}
+	if settings.Workers < 1 || settings.Workers > maxParallel {
+		s.mistake(label, fmt.Errorf("route.Parallel takes a number from 1 to %d", maxParallel))
+	}
+	if settings.FailureLimit < 0 || settings.ExhaustionLimit < 0 {
+		s.mistake(label, errors.New("a failure limit cannot be negative; 0 is no limit"))
+	}
+
+	identity := "split " + d.splitter.Name()
+	if settings.id != "" {
+		identity = "split named " + settings.id
+	}
+	step := &split.Step{
+		Settings: settings.Settings,
+		Name:     s.stepName(label),
+		Key:      s.stepKey(identity),
+		Splitter: d.splitter,
+		Block:    s.block(label, d.block),
+		Handler:  s.handler,
+		Count:    s.route.tally.addParts,
+	}
+	if expression, ok := d.splitter.(Expression); ok {
+		step.Content, step.Splitter = s.expression(label, expression), items{}
+	}
+	return compiledStep{label: label, process: step.Process}
+}

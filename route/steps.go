@@ -1,0 +1,111 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path"
+	"reflect"
+	"runtime"
+	"strings"
+
+	"github.com/caravan/caravan"
+)
+
+type processStep struct{ processor caravan.Processor }
+
+func (p processStep) compile(s *scope) compiledStep {
+	if p.processor == nil {
+		s.mistake("Process", errors.New("the processor is nil"))
+		return compiledStep{}
+	}
+	return compiledStep{label: "Process(" + functionName(p.processor) + ")", process: p.processor}
+}
+
+// functionName is empty for a closure, whose made-up name would tell nothing.
+func functionName(processor caravan.Processor) string {
+	name := path.Base(runtime.FuncForPC(reflect.ValueOf(processor).Pointer()).Name())
+	if strings.Contains(name, ".func") {
+		return ""
+	}
+	return strings.TrimSuffix(name, "-fm")
+}
+
+type toStep struct{ uri string }
+
+func (t toStep) compile(s *scope) compiledStep { return s.producer("To", t.uri) }
+
+type logStep struct {
+	template string
+	level    []slog.Level
+}
+
+func (l logStep) compile(s *scope) compiledStep {
+	level, logger := slog.LevelInfo, s.route.logger
+	if len(l.level) > 1 {
+		s.mistake("Log", errors.New("it takes one level"))
+	} else if len(l.level) == 1 {
+		level = l.level[0]
+	}
+	template := s.expression("Log", Simple(l.template))
+	return compiledStep{label: "Log", process: func(ctx context.Context, ex *caravan.Exchange) error {
+		if !logger.Enabled(ctx, level) {
+			return nil
+		}
+		value, err := template.Evaluate(ex)
+		if err != nil {
+			return err
+		}
+		line, err := printable(value)
+		if err == nil {
+			logger.LogAttrs(ctx, level, line)
+		}
+		return err
+	}}
+}
+
+type setTarget string
+
+const (
+	setBody     setTarget = "SetBody"
+	setHeader   setTarget = "SetHeader"
+	setProperty setTarget = "SetProperty"
+)
+
+type setStep struct {
+	target setTarget
+	name   string
+	value  caravan.Expression
+}
+
+func (t setStep) compile(s *scope) compiledStep {
+	label := string(t.target)
+	set := func(ex *caravan.Exchange, _ string, value any) { ex.SetBody(value) }
+	if t.target != setBody {
+		label += "(" + t.name + ")"
+		set = (*caravan.Exchange).SetHeader
+		if t.target == setProperty {
+			set = (*caravan.Exchange).SetProperty
+		}
+		if t.name == "" {
+			s.mistake(label, errors.New("the name is empty"))
+		}
+	}
+	expression := s.expression(label, t.value)
+	return compiledStep{label: label, process: func(_ context.Context, ex *caravan.Exchange) error {
+		value, err := expression.Evaluate(ex)
+		if err == nil {
+			set(ex, t.name, value)
+		}
+		return err
+	}}
+}
+
+type stopStep struct{}
+
+func (stopStep) compile(*scope) compiledStep {
+	return compiledStep{label: "Stop", process: func(_ context.Context, ex *caravan.Exchange) error {
+		ex.Stop()
+		return nil
+	}}
+}
