@@ -1,0 +1,168 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/pkg/sftp"
+
+	"github.com/caravan/caravan/internal/filesys"
+	"github.com/caravan/caravan/internal/stop"
+)
+
+// writeAhead is how much an upload sends before it needs an answer.
+const writeAhead = 2 << 20
+
+// lastPatience is how long a stalled server is waited for by an upload whose context has ended.
+const lastPatience = time.Second
+
+// Create implements [filesys.FS].
+func (f *FS) Create(ctx context.Context, name string, mode filesys.Mode) (filesys.File, error) {
+	u, err := change(ctx, f, func(s *session) (*upload, error) {
+		file, err := s.create(ctx, name, mode)
+		if err != nil {
+			return nil, err
+		}
+		u := &upload{session: s, file: file, inSequence: mode == filesys.Append && !s.IsOpenSSH}
+		u.patience, u.giveUp = context.WithCancelCause(context.Background())
+		u.unwatch = func() bool { return false }
+		if mode != filesys.Append { // a file for appending may serve many messages after the one that opened it
+			u.unwatch = context.AfterFunc(ctx, func() { u.giveUpOnStall(stop.Interruption(ctx)) })
+		}
+		return u, nil
+	}, func(u *upload) { _ = u.Close() })
+	if err != nil {
+		return nil, pathError("create", name, err)
+	}
+	return u, nil
+}
+
+func (s *session) create(ctx context.Context, name string, mode filesys.Mode) (file *sftp.File, err error) {
+	flags := [...]int{filesys.Exclusive: os.O_EXCL, filesys.Truncate: os.O_TRUNC, filesys.Append: os.O_APPEND}
+	open := func() error {
+		file, err = s.open(ctx, name, os.O_WRONLY|os.O_CREATE|flags[mode])
+		return err
+	}
+	if mode == filesys.Exclusive {
+		err = s.claim(ctx, name, open)
+	} else {
+		err = open()
+	}
+	// Some servers ignore the flag for appending, and write where they are told to.
+	if err == nil && mode == filesys.Append && !s.IsOpenSSH {
+		if _, err = file.Seek(0, io.SeekEnd); err != nil {
+			_ = s.close(file)
+		}
+	}
+	return file, err
+}
+
+// An upload feeds what is written to a sender, which does not wait for each answer.
+type upload struct {
+	session *session
+	file    *sftp.File
+
+	// A server that appends takes no notice of offsets, and one that works on
+	// several requests at once could then swap them.
+	inSequence bool
+
+	patience context.Context
+	giveUp   context.CancelCauseFunc
+	unwatch  func() bool
+
+	sender *sender // nil when all writes have been answered
+	err    error
+}
+
+type sender struct {
+	feed    *io.PipeWriter
+	done    chan struct{}
+	err     error
+	unwatch func() bool
+}
+
+func (u *upload) Write(p []byte) (int, error) {
+	if u.err != nil || len(p) == 0 {
+		return 0, u.err
+	}
+	if u.sender == nil {
+		u.sender = u.startSender()
+	}
+	n, err := u.sender.feed.Write(p)
+	if err != nil {
+		u.flush()
+	}
+	return n, u.err
+}
+
+func (u *upload) startSender() *sender {
+	content, feed := io.Pipe()
+	s := &sender{feed: feed, done: make(chan struct{})}
+	s.unwatch = context.AfterFunc(u.patience, func() { _ = content.Close() })
+	go func() {
+		if u.inSequence {
+			_, s.err = u.file.ReadFrom(content)
+		} else {
+			_, s.err = u.file.ReadFromWithConcurrency(content, writeAhead/u.session.ChunkSize())
+		}
+		close(s.done)
+		_ = content.Close()
+	}()
+	return s
+}
+
+// flush waits until every write has been answered.
+func (u *upload) flush() {
+	if s := u.sender; s != nil {
+		u.sender = nil
+		s.unwatch()
+		_ = s.feed.Close()
+		u.step("write", func(*session) error {
+			<-s.done
+			return s.err
+		})
+	}
+}
+
+// step makes a call and keeps the upload's first error: after one, the file may have holes.
+func (u *upload) step(op string, call func(*session) error) {
+	_, err := await(u.patience, u.session, withoutResult(call), nil)
+	if u.err == nil {
+		u.err = pathError(op, u.file.Name(), err)
+	}
+}
+
+func (u *upload) Sync() error {
+	if u.flush(); u.err == nil {
+		u.step("sync", func(s *session) error { return s.sync(u.file) })
+	}
+	return u.err
+}
+
+func (u *upload) Close() error {
+	if errors.Is(u.err, fs.ErrClosed) {
+		return u.err
+	}
+	u.flush()
+	u.step("close", func(s *session) error { return s.close(u.file) })
+	u.unwatch()
+	u.giveUp(nil)
+	err := u.err
+	u.err = pathError("write", u.file.Name(), fs.ErrClosed)
+	return err
+}
+
+// giveUpOnStall lets the file outlive its context only while the server keeps
+// answering, so that a dead link does not hold up a stop.
+func (u *upload) giveUpOnStall(cause error) {
+	for u.session.Stalled() < lastPatience && u.session.Err() == nil {
+		if stop.Sleep(u.patience, lastPatience/4) != nil {
+			return
+		}
+	}
+	u.giveUp(cause)
+}
