@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/encoding"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/idempotent"
+	"github.com/caravan/caravan/internal/charset"
 )
 
 const (
@@ -25,23 +25,21 @@ const (
 
 // Options are the settings of a consumer, as [Options.Declare] reads them from a URI.
 type Options struct {
+	// NewWatcher, if it is set, lets changes in the folder bring a poll forward.
+	NewWatcher func() Watcher
+
 	delay, initialDelay time.Duration
 	autoCreate          bool
 
 	noop, delete              bool
 	move, moveFailed, preMove string
 
-	include, exclude       *regexp.Regexp
-	includeExt, excludeExt []string
-	antInclude, antExclude []string
-	fileName               caravan.Expression
-	recursive              bool
-	minDepth, maxDepth     int
+	selection
 
 	sortBy       []sortKey
 	maxMessages  int
 	concurrency  int
-	doneFileName string
+	doneFileName *doneName
 	charset      encoding.Encoding
 
 	readLock    readLock
@@ -51,6 +49,16 @@ type Options struct {
 	idempotentKey caravan.Expression
 	repository    idempotent.Repository
 	group         string
+}
+
+// A selection is the options that say which files to take.
+type selection struct {
+	include, exclude       *regexp.Regexp
+	includeExt, excludeExt []string
+	antInclude, antExclude []string
+	fileName               string
+	recursive              bool
+	minDepth, maxDepth     int
 }
 
 type readLock string
@@ -80,11 +88,11 @@ func (o *Options) Declare(remote bool) []component.Option {
 		component.Duration(&o.initialDelay, "initialDelay", "0", "The pause before the first poll. RunOnce does not make it."),
 		component.Bool(&o.autoCreate, "autoCreate", autoCreate, "Create the directory if it is missing. Otherwise a missing directory fails the poll."),
 
-		component.Text(&o.move, "move", defaultArchive, "Where a finished file goes: a directory, relative to the file's own or absolute, or with `${..}` the whole target path. A name that is taken gets a suffix."),
+		component.Parsed(&o.move, "move", "path", defaultArchive, "Where a finished file goes: a directory, absolute or relative to the file's own, or with `${..}` the whole target path. A name that is taken gets a suffix.", notEmpty),
 		component.Bool(&o.delete, "delete", "false", "Delete a finished file instead of moving it."),
 		component.Bool(&o.noop, "noop", "false", "Leave a finished file where it is, and remember it by name and content."),
-		component.Text(&o.moveFailed, "moveFailed", "", "Where a failed file goes, written like `move`, with `NAME.reason` beside it. Without it, the file stays and is tried again with backoff."),
-		component.Text(&o.preMove, "preMove", "", "Where a file goes before the route runs, written like `move`. A file that a crash or a failure leaves there is picked up again."),
+		component.Parsed(&o.moveFailed, "moveFailed", "path", "", "Where a failed file goes, written like `move`, with `NAME.reason` beside it. Without it, the file stays and is tried again with backoff.", notEmpty),
+		component.Parsed(&o.preMove, "preMove", "path", "", "A directory that a file is moved to before the route runs. A file that a crash or a failure leaves there is picked up again. A relative `move` or `moveFailed` directory then starts from there.", notEmpty),
 
 		component.Parsed(&o.include, "include", "regex", "", "Take only files whose whole name, without its directory, matches. Ignores case.", parseNamePattern),
 		component.Parsed(&o.exclude, "exclude", "regex", "", "Leave files whose whole name, without its directory, matches. Ignores case, and wins over every include.", parseNamePattern),
@@ -92,7 +100,7 @@ func (o *Options) Declare(remote bool) []component.Option {
 		component.Parsed(&o.excludeExt, "excludeExt", "list", "", "Leave files with one of these extensions. Ignores case.", parseExtensions),
 		component.Parsed(&o.antInclude, "antInclude", "list", "", "Take only files whose relative path matches one of these Ant patterns, such as `**/*.ach`.", parseGlobs),
 		component.Parsed(&o.antExclude, "antExclude", "list", "", "Leave files whose relative path matches one of these Ant patterns.", parseGlobs),
-		component.Expression(&o.fileName, "fileName", "", "Take only the file of this relative name. It is evaluated at each poll, so it can hold a date."),
+		component.Parsed(&o.fileName, "fileName", "Simple", "", "Take only files of this name. It is evaluated at each poll, so it can hold a date.", notEmpty),
 		component.Bool(&o.recursive, "recursive", "false", "Look in subdirectories too, except hidden ones and those that files are moved to."),
 		component.Int(&o.minDepth, "minDepth", "1", 0, deepestFolder, "With `recursive`, the least depth at which files are taken. The directory itself is 1."),
 		component.Int(&o.maxDepth, "maxDepth", "", 1, deepestFolder, fmt.Sprintf("With `recursive`, the greatest depth at which files are taken. Without it, directories deeper than %d are reported as a fault.", deepestFolder)),
@@ -100,7 +108,8 @@ func (o *Options) Declare(remote bool) []component.Option {
 		component.Parsed(&o.sortBy, "sortBy", "keys", "file:name", "The order of files: keys such as `file:name`, `file:modified` or `file:size`, joined by `;`, each optionally after `reverse:` and `ignoreCase:`. The name breaks ties.", parseSortKeys),
 		component.Int(&o.maxMessages, "maxMessagesPerPoll", "0", 0, math.MaxInt, "The most files that one poll delivers, counted after sorting; 0 is no limit. Files that are done, held or backing off do not count."),
 		component.Int(&o.concurrency, "concurrency", "1", 1, mostConcurrent, "How many files may be in the route's steps at once. Above 1, they no longer keep their order."),
-		component.Text(&o.doneFileName, "doneFileName", "", "Take a file only once this file is beside it: a fixed name, or one made with `${file:name}` or `${file:name.noext}`. It is removed after its files have gone."),
+		component.Parsed(&o.doneFileName, "doneFileName", "name", "", "Take a file only once this file is beside it: a fixed name, or one made with `${file:name}` or `${file:name.noext}`. It is removed after its files have gone.", parseDoneName),
+		charset.Option(&o.charset, "How the files' text is encoded, for steps that read it as text. The bytes themselves are never changed."),
 
 		component.Choice(&o.readLock, "readLock", lockChanged, "What must hold before a file is read. All but `none` wait for the quiet period; `markerFile` and `rename` add their check; the `idempotent` ones also drop duplicates.",
 			lockNone, lockChanged, lockMarkerFile, lockRename, lockIdempotent, lockIdempotentChanged, lockIdempotentRename),
@@ -113,7 +122,17 @@ func (o *Options) Declare(remote bool) []component.Option {
 	}
 }
 
+func notEmpty(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("it is empty")
+	}
+	return text, nil
+}
+
 func parseNamePattern(text string) (*regexp.Regexp, error) {
+	if _, err := notEmpty(text); err != nil {
+		return nil, err
+	}
 	if _, err := regexp.Compile(text); err != nil {
 		return nil, fmt.Errorf("%w; for a pattern such as *.csv, use antInclude or antExclude", err)
 	}
@@ -143,7 +162,8 @@ func parseExtensions(text string) ([]string, error) {
 	return items, err
 }
 
-// notSpecialInAnt escapes what only doublestar reads as a pattern.
+// notSpecialInAnt escapes what only doublestar reads as a pattern, which also
+// makes every pattern valid.
 var notSpecialInAnt = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
 
 func parseGlobs(text string) ([]string, error) {
@@ -152,9 +172,68 @@ func parseGlobs(text string) ([]string, error) {
 		if strings.HasPrefix(item, "/") {
 			return nil, errors.New("a pattern is relative to the directory, so it cannot start with /")
 		}
-		if items[i] = notSpecialInAnt.Replace(item); !doublestar.ValidatePattern(items[i]) {
-			return nil, doublestar.ErrBadPattern
-		}
+		items[i] = notSpecialInAnt.Replace(item)
 	}
 	return items, err
 }
+
+// dropsDuplicates reports whether a key decides if a file has been seen.
+func (o *Options) dropsDuplicates() bool {
+	return o.idempotent != "false" &&
+		(o.idempotent == "true" || o.noop || o.idempotentKey != nil || o.repository != nil || o.readLock.idempotent())
+}
+
+// repeats reports whether every file is delivered at every poll.
+func (o *Options) repeats() bool { return o.noop && o.idempotent == "false" }
+
+// remembers reports whether finished files stay and are passed over.
+func (o *Options) remembers() bool { return o.noop && !o.repeats() }
+
+// quiet returns how long a file must stay the same before it is read.
+func (o *Options) quiet() time.Duration {
+	if o.readLock == lockNone {
+		return 0
+	}
+	return o.quietPeriod
+}
+
+// contradictions returns the mistakes that no option makes alone.
+func (o *Options) contradictions(uri component.URI) error {
+	given := func(name string) bool {
+		_, isGiven := uri.Parameter(name)
+		return isGiven
+	}
+	rules := []struct {
+		broken  bool
+		mistake string
+	}{
+		{o.noop && o.delete, "noop=true leaves a file and delete=true deletes it; choose one"},
+		{o.noop && given("move"), "noop=true leaves a file and move moves it; choose one"},
+		{o.noop && o.preMove != "", "noop=true leaves a file and preMove moves it; choose one"},
+		{o.delete && given("move"), "delete=true deletes a file and move moves it; choose one"},
+		{o.idempotent == "false" && (o.idempotentKey != nil || o.repository != nil || o.readLock.idempotent()),
+			"idempotent=false contradicts idempotentKey, idempotentRepository and the idempotent read locks"},
+		{o.readLock == lockNone && given("readLockCheckInterval"), "readLock=none has no quiet period, so readLockCheckInterval would do nothing"},
+		{!o.recursive && (o.minDepth > 1 || o.maxDepth > 1), "a minDepth or maxDepth above 1 needs recursive=true"},
+		{o.maxDepth > 0 && o.minDepth > o.maxDepth, "minDepth is greater than maxDepth"},
+		{!o.recursive && strings.Contains(literalParts(o.fileName), "/"), "a fileName in a subdirectory needs recursive=true"},
+		{!o.recursive && len(o.antInclude) > 0 && !slices.ContainsFunc(o.antInclude, matchesAtTop),
+			"antInclude names only files in subdirectories, which needs recursive=true"},
+	}
+	var mistakes []error
+	for _, rule := range rules {
+		if rule.broken {
+			mistakes = append(mistakes, errors.New(rule.mistake))
+		}
+	}
+	return errors.Join(mistakes...)
+}
+
+func matchesAtTop(glob string) bool {
+	return !strings.Contains(strings.TrimSuffix(strings.ReplaceAll(glob, "**/", ""), "/**"), "/")
+}
+
+var functionPattern = regexp.MustCompile(`\$\{[^}]*\}`)
+
+// literalParts returns a Simple template without its functions.
+func literalParts(template string) string { return functionPattern.ReplaceAllString(template, "") }

@@ -1,0 +1,164 @@
+package inbox
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/caravan/caravan"
+)
+
+// smallFile is the size up to which a file is read into memory.
+const smallFile = 1 << 20
+
+// read makes the file's body and hashes it. It fails unless the file is as it
+// was listed, and stayed so while it was read.
+func (d *delivery) read() error {
+	// A stop abandons what has not reached the route.
+	ctx, cancel := context.WithCancel(d.claim.Context())
+	defer cancel()
+	defer context.AfterFunc(d.stopping, cancel)()
+
+	f := d.file
+	readBefore := d.body != nil && d.body.content.provedBy(f.stamp)
+	if readBefore || f.stamp.Size > smallFile {
+		if err := d.checkStamp(ctx); err != nil || readBefore {
+			return err
+		}
+	}
+
+	found := content{stamp: f.stamp, Unsure: d.unsureSince()}
+	var stream caravan.Stream
+	var size int64
+	var err error
+	found.Checksum, size, err = d.hash(ctx, f.place, func(r io.Reader) (err error) {
+		if d.folder.Remote || f.stamp.Size <= smallFile {
+			stream, err = caravan.Spool(r)
+		} else {
+			stream, err = newInPlace(d.folder.FS, d.layout.onFS(f.place), r)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := d.checkStamp(ctx); err != nil {
+		return err
+	}
+	if size != f.stamp.Size {
+		return fmt.Errorf("the file is listed with %d bytes, but reading it gave %s", f.stamp.Size, describeSize(size, f.stamp.Size))
+	}
+	d.body = &body{stream, found, d.options.charset}
+	return nil
+}
+
+func describeSize(got, listed int64) string {
+	if got > listed {
+		return "more"
+	}
+	return fmt.Sprint(got)
+}
+
+// hash passes the file at a place to consume, which reads it to its end. It
+// follows a growing file for only one byte past the listed size.
+func (d *delivery) hash(ctx context.Context, place string, consume func(io.Reader) error) (checksum string, size int64, err error) {
+	source, err := d.folder.FS.Open(ctx, d.layout.onFS(place), d.file.stamp.Size)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", 0, errGone
+	} else if err != nil {
+		return "", 0, err
+	}
+	defer source.Close()
+
+	r := &hashingReader{ctx: ctx, source: io.LimitReader(source, d.file.stamp.Size+1), hash: sha256.New()}
+	if err := consume(r); err != nil {
+		return "", 0, err
+	}
+	return hex.EncodeToString(r.hash.Sum(nil)), r.size, nil
+}
+
+type hashingReader struct {
+	ctx    context.Context
+	source io.Reader
+	hash   hash.Hash
+	size   int64
+}
+
+func (r *hashingReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := r.source.Read(p)
+	r.hash.Write(p[:n])
+	r.size += int64(n)
+	return n, err
+}
+
+// checkStamp fails unless the file is as it was listed.
+func (d *delivery) checkStamp(ctx context.Context) error {
+	now, err := d.stat(ctx, d.file.place)
+	if err == nil && now != d.file.stamp {
+		return errChanged
+	}
+	return err
+}
+
+func (d *delivery) stat(ctx context.Context, place string) (stamp, error) {
+	entry, err := d.folder.FS.Stat(ctx, d.layout.onFS(place))
+	if errors.Is(err, fs.ErrNotExist) || entry.IsDir {
+		return stamp{}, errGone
+	}
+	return stampOf(entry), err
+}
+
+// checkContent fails unless the file at a place has the recorded content. It
+// reads the file only if its stamp leaves a doubt.
+func (d *delivery) checkContent(ctx context.Context, place string, trustStamp bool) error {
+	if trustStamp {
+		now, err := d.stat(ctx, place)
+		switch {
+		case err != nil || now == d.record.stamp:
+			return err
+		case now.Size != d.record.Size:
+			return errChanged
+		}
+	}
+	checksum, size, err := d.hash(ctx, place, func(r io.Reader) error {
+		_, err := io.Copy(io.Discard, r)
+		return err
+	})
+	if err == nil && (checksum != d.record.Checksum || size != d.record.Size) {
+		return errChanged
+	}
+	return err
+}
+
+// unsureSince returns when the file's stamp was first seen if a write could
+// still leave it unchanged, and otherwise the zero time.
+func (d *delivery) unsureSince() time.Time {
+	f, r := d.file, &d.record
+	seen := f.seen
+	if r.stamp == f.stamp && !r.Unsure.IsZero() && r.Unsure.Before(seen) {
+		seen = r.Unsure
+	}
+
+	tick := time.Second // all that SFTP can tell
+	if !d.folder.Remote {
+		if tick = 20 * time.Millisecond; f.stamp.Modified%int64(time.Second) == 0 {
+			tick = 2 * time.Second // FAT
+		}
+		if time.Since(time.Unix(0, f.stamp.Modified)) >= tick {
+			return time.Time{}
+		}
+	}
+	if time.Since(seen) >= tick {
+		return time.Time{}
+	}
+	return seen
+}
