@@ -30,6 +30,9 @@ func (j journal) Write(ctx context.Context, notes ...caravan.Note) error {
 }
 
 func (j journal) notes(ctx context.Context, prefix string, limit int) ([]caravan.Note, error) {
+	if j.claim.state.closed() {
+		return nil, wrap("read", errClosed)
+	}
 	notes, err := j.claim.state.store.Notes(ctx, j.claim.lease.Key, prefix, limit)
 	return notes, wrap("read", err)
 }

@@ -7,6 +7,7 @@ package state
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"sync"
@@ -21,6 +22,11 @@ const (
 	pageSize   = 1000
 )
 
+var (
+	errClosed   = errors.New("it is closed")
+	errEmptyKey = errors.New("a key needs a space and a name")
+)
+
 // A State is safe for concurrent use, also by several engines.
 type State struct {
 	store Store
@@ -29,6 +35,7 @@ type State struct {
 	background context.Context // ends at Close
 	cancel     context.CancelFunc
 	running    sync.WaitGroup
+	close      func() error // runs once
 
 	mu        sync.Mutex
 	claims    map[Lease]*Claim
@@ -53,6 +60,7 @@ func WithLease(d time.Duration) Option {
 func New(store Store, options ...Option) *State {
 	s := &State{store: store, lease: DefaultLease, claims: map[Lease]*Claim{}}
 	s.background, s.cancel = context.WithCancel(context.Background())
+	s.close = sync.OnceValue(s.shutDown)
 	for _, option := range options {
 		option(s)
 	}
@@ -64,12 +72,19 @@ func (s *State) Durable() bool { return s.store.Durable() }
 
 // Get returns a record's value, or nil. Only a claim makes it safe to act on.
 func (s *State) Get(ctx context.Context, key Key) ([]byte, error) {
+	if err := s.check(key); err != nil {
+		return nil, wrap("read", err)
+	}
 	value, err := s.store.Get(ctx, key)
 	return value, wrap("read", err)
 }
 
-// Put sets a record that is never claimed, and keeps it for keep, or for ever if that is 0.
+// Put sets a record that is never claimed, and keeps it for keep, or for ever
+// if that is 0. An empty value removes the record.
 func (s *State) Put(ctx context.Context, key Key, value []byte, keep time.Duration) error {
+	if err := s.check(key); err != nil {
+		return wrap("write", err)
+	}
 	s.pruneIfDue()
 	return wrap("write", s.store.Put(ctx, key, value, keep))
 }
@@ -78,7 +93,7 @@ func (s *State) Put(ctx context.Context, key Key, value []byte, keep time.Durati
 func (s *State) List(ctx context.Context, space string) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for after := ""; ; {
-			page, err := s.store.List(ctx, space, after, pageSize)
+			page, err := s.page(ctx, space, after)
 			if err != nil {
 				yield(Record{}, wrap("read", err))
 				return
@@ -96,21 +111,43 @@ func (s *State) List(ctx context.Context, space string) iter.Seq2[Record, error]
 	}
 }
 
-// Close gives up all claims that are still held, and closes the store.
-func (s *State) Close() error {
+func (s *State) page(ctx context.Context, space, after string) ([]Record, error) {
+	if s.closed() {
+		return nil, errClosed
+	}
+	return s.store.List(ctx, space, after, pageSize)
+}
+
+// Close gives up all claims that are still held, and closes the store. Every
+// later call fails, except another Close.
+func (s *State) Close() error { return s.close() }
+
+func (s *State) shutDown() error {
 	s.mu.Lock()
 	s.cancel()
-	s.mu.Unlock()
-	for _, claim := range s.heldClaims() {
-		claim.end(errClosed)
+	for _, claim := range s.claims {
+		claim.endLocked(errLostAtClose)
 	}
+	s.mu.Unlock()
 	s.running.Wait()
 	return s.store.Close()
 }
 
+func (s *State) closed() bool { return s.background.Err() != nil }
+
+func (s *State) check(key Key) error {
+	switch {
+	case s.closed():
+		return errClosed
+	case key.Space == "" || key.Name == "":
+		return errEmptyKey
+	}
+	return nil
+}
+
 // inBackground runs work unless the state is closed. The caller holds s.mu.
 func (s *State) inBackground(work func(context.Context)) {
-	if s.background.Err() == nil {
+	if !s.closed() {
 		s.running.Go(func() { work(s.background) })
 	}
 }
@@ -119,7 +156,7 @@ func (s *State) inBackground(work func(context.Context)) {
 func (s *State) pruneIfDue() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if now := time.Now(); now.After(s.nextPrune) {
+	if now := time.Now(); !now.Before(s.nextPrune) {
 		s.nextPrune = now.Add(pruneEvery)
 		s.inBackground(func(ctx context.Context) {
 			_ = s.store.Prune(ctx) // it only frees room, and a broken store shows in every other call

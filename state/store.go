@@ -9,7 +9,10 @@ import (
 
 // A Store is what a driver provides: records that can be leased, each with a
 // value and notes. Every method is atomic, returns once its change is durable,
-// and is safe for concurrent use. Times are on the store's own clock.
+// and is safe for concurrent use. Times are on the store's own clock. A lease
+// need not outlast a crash that ends its owner too.
+//
+// A method that fails because its context has ended has changed nothing.
 //
 // A record past its time to keep does not exist, unless it is leased. Package
 // statetest checks a Store against this contract.
@@ -30,6 +33,7 @@ type Store interface {
 	Release(ctx context.Context, lease Lease, change Change) error
 
 	// Put sets the value of a record that nobody leases, such as one of history.
+	// An empty value removes it.
 	Put(ctx context.Context, key Key, value []byte, keep time.Duration) error
 
 	// Get returns a record's value, nil if it has none.
@@ -49,6 +53,7 @@ type Store interface {
 	// Durable reports whether records outlive the process.
 	Durable() bool
 
+	// Close is called once. Other calls may still be under way.
 	Close() error
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -37,11 +38,24 @@ func locate(path string) (string, error) {
 	if err := createIfMissing(path); err != nil {
 		return "", err
 	}
-	path, err := filepath.Abs(path)
+	path, err := absolute(path)
 	if err != nil {
 		return "", err
 	}
 	return filepath.EvalSymlinks(path)
+}
+
+// absolute is filepath.Abs, which tidies away "link/.." as text. Windows does
+// the same, but elsewhere that would name another file.
+func absolute(path string) (string, error) {
+	if runtime.GOOS == "windows" {
+		return filepath.Abs(path)
+	}
+	if filepath.IsAbs(path) {
+		return path, nil
+	}
+	folder, err := os.Getwd()
+	return folder + "/" + path, err
 }
 
 func createIfMissing(path string) error {
@@ -54,7 +68,8 @@ func createIfMissing(path string) error {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), privateFolder); err != nil {
+	folder, _ := filepath.Split(path)
+	if err := os.MkdirAll(folder+".", privateFolder); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, privateFile)

@@ -71,20 +71,11 @@ func (o *owners) clearDead(endLeases func(owner string) error) error {
 			if err := endLeases(owner); err != nil {
 				return err
 			}
-			o.remove(owner)
+			_ = os.Remove(o.file(owner)) // Windows refuses during a probe; the next Open tries again
 		}
 	}
 	return nil
 }
 
-// remove can fail on Windows while somebody probes the file. The next Open tries again.
-func (o *owners) remove(owner string) { _ = os.Remove(o.file(owner)) }
-
-// leave keeps the file, as proof of death, if leases may be left.
-func (o *owners) leave(leasesEnded bool) error {
-	err := o.lock.Unlock()
-	if leasesEnded {
-		o.remove(o.self)
-	}
-	return err
-}
+// leave makes a closed store look like a dead one. Its file stays as the proof.
+func (o *owners) leave() error { return o.lock.Unlock() }

@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/caravan/caravan/internal/sqlstore"
@@ -15,9 +14,8 @@ import (
 )
 
 const (
-	openTimeout  = 30 * time.Second
-	leaveTimeout = time.Second // after which the lock file speaks for a closed store
-	maxReaders   = 4
+	openTimeout = 30 * time.Second
+	maxReaders  = 4
 )
 
 var (
@@ -104,18 +102,14 @@ func (s *store) addPool(path string, connections int, pragmas []string) (*sql.DB
 
 // Close also undoes an open that failed half way.
 func (s *store) Close() (err error) {
-	leasesEnded := true
 	if s.Store != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
-		defer cancel()
-		leasesEnded = s.EndLeasesOf(ctx, s.owners.self) == nil
 		err = s.Store.Close()
 	}
-	for _, pool := range slices.Backward(s.pools) {
+	for _, pool := range s.pools {
 		err = errors.Join(err, pool.Close())
 	}
 	if s.owners != nil {
-		err = errors.Join(err, s.owners.leave(leasesEnded))
+		err = errors.Join(err, s.owners.leave())
 	}
 	return err
 }

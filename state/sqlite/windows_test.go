@@ -1,0 +1,5 @@
+//go:build !unix
+
+package sqlite
+
+var pathsOnThisSystem = []string{`a\b\d.db`}
