@@ -55,6 +55,13 @@ func typeName(value any) string {
 
 var errNoConversion = errors.New("there is no such conversion")
 
+// A syntaxError hides the text of a parser's error, which may quote its input.
+type syntaxError struct{ cause error }
+
+func (syntaxError) Error() string { return strconv.ErrSyntax.Error() }
+
+func (e syntaxError) Unwrap() error { return e.cause }
+
 func convert(value, target any) (err error) {
 	if value == nil {
 		return ErrNoValue
@@ -71,7 +78,9 @@ func convert(value, target any) (err error) {
 	case encoding.TextUnmarshaler:
 		var text string
 		if text, err = textOf(value); err == nil {
-			err = target.UnmarshalText([]byte(text))
+			if err = target.UnmarshalText([]byte(text)); err != nil {
+				err = syntaxError{err}
+			}
 		}
 	default:
 		err = parseInto(reflect.ValueOf(target).Elem(), value)

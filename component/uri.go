@@ -57,6 +57,8 @@ var (
 	hostPortPattern   = regexp.MustCompile(`^(\[.*\]|[^:]*)(:(\d*|\\.*))?$`)
 )
 
+var errBadPort = errors.New("the port is not a number, or a password before the host holds a / or a ?; pass it as password=RAW(...)")
+
 // ParseURI parses an endpoint URI. It finds the structure first and resolves
 // placeholders afterwards, so a property's value is taken literally and cannot
 // add an option. Only a placeholder that begins the URI, or that stands where
@@ -74,10 +76,10 @@ func ParseURI(text string, properties Properties) (URI, error) {
 	}
 	uri := URI{Scheme: strings.ToLower(scheme)}
 	address, query := cutOutsidePlaceholders(rest, '?')
-	if err := uri.parseAddress(address, properties); err != nil {
-		return URI{}, err
+	if err = uri.parseAddress(address, properties); errors.Is(err, errBadPort) {
+		return URI{}, err // the options may be the rest of a password
 	}
-	return uri, uri.parseQuery(query, properties)
+	return uri, errors.Join(err, uri.parseQuery(query, properties))
 }
 
 func (u *URI) parseAddress(address string, properties Properties) error {
@@ -87,7 +89,7 @@ func (u *URI) parseAddress(address string, properties Properties) error {
 		authority, _ := cutOutsidePlaceholders(address, '/')
 		at := strings.LastIndexByte(authority, '@')
 		if at < 0 && !hostPortPattern.MatchString(placeholderPattern.ReplaceAllString(authority, "0")) {
-			return errors.New("the port is not a number, or a password before the host holds a / or a ?; pass it as password=RAW(...)")
+			return errBadPort
 		}
 		if at >= 0 {
 			user, password := cutOutsidePlaceholders(address[:at], ':')
@@ -138,6 +140,9 @@ func (u *URI) parseValue(name, text string, properties Properties) (rest string,
 		literal = unescape
 	}
 
+	if !isRaw && strings.Contains(placeholderPattern.ReplaceAllString(value, ""), "{{") {
+		return rest, errors.New("a placeholder is not closed by }}; write a literal {{ inside RAW(value)")
+	}
 	value, err = properties.expand(value, literal)
 	if errors.Is(err, errUnsetOptional) {
 		return rest, nil
