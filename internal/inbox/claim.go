@@ -7,6 +7,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
+	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/state"
 )
 
@@ -39,6 +40,11 @@ func (d *delivery) open(ctx context.Context) error {
 		return err
 	}
 	return d.payHistory(ctx)
+}
+
+// lost reports whether the file may have a new owner.
+func (d *delivery) lost() bool {
+	return errors.Is(context.Cause(d.claim.Context()), idempotent.ErrLost)
 }
 
 func (d *delivery) save() error { return d.store(false) }

@@ -42,6 +42,7 @@ type delivery struct {
 
 	body        *body
 	key         *heldKey
+	journal     journal
 	delivered   bool // whether the route has had the file
 	historyDown bool
 	targetErr   error
@@ -111,8 +112,8 @@ func (d *delivery) prepare(ctx context.Context) error {
 	if err := d.lock(); err != nil {
 		return err
 	}
-	if d.record.Phase == phaseProcessed && d.record.provedBy(d.file.stamp) {
-		return nil
+	if d.record.Phase == phaseProcessed && d.record.provedBy(d.file.stamp) && d.file.hashed {
+		return nil // a move that keeps failing costs no download
 	}
 	if err := d.read(); err != nil {
 		return err
@@ -120,6 +121,7 @@ func (d *delivery) prepare(ctx context.Context) error {
 	if err := d.identify(); err != nil {
 		return err
 	}
+	d.file.hashed = true
 	if d.record.Phase == phaseRunning && d.keys != nil && d.options.idempotentKey == nil {
 		return d.claimKey()
 	}
@@ -137,7 +139,7 @@ func (d *delivery) awaitTurn(ctx context.Context, t *ticket) error {
 		case <-d.stopping.Done():
 			return errStopped
 		case <-t.seated:
-			t.waited = time.Since(began)
+			t.sit(began)
 			switch {
 			case d.claim == nil:
 				return d.prepare(ctx)
@@ -225,7 +227,7 @@ func (d *delivery) conclude(ctx context.Context, err error) {
 		fault = errors.Join(err, fault)
 	}
 	unready := errors.Is(err, errUnready)
-	f.hadTurn = d.intake.Once() && (!unready || fault != nil)
+	f.hadTurn = d.intake.Once() && (!unready && !f.madeWay() || fault != nil)
 	if !unready {
 		f.blocked, f.blocker = time.Time{}, nil
 	}

@@ -13,14 +13,15 @@ const (
 	mostInFlight  = 256      // files, from their claim until they are put away
 	bytesInFlight = 32 << 20 // and their bytes, each file counting for no more than its share
 	firstWindow   = 32
-	shortWait     = 250 * time.Millisecond
+	shortWait     = recheckEvery * 3 / 4 // so that most files need no second look
 )
 
 // A line lets files into the route's steps in order, and bounds the work that
 // goes on ahead of the steps and behind them.
 //
-// How far it reads ahead follows the route's speed: the window grows while
-// files get their turn soon after they were read, and shrinks while they do not.
+// How far it reads ahead follows the route's speed. The window grows while files
+// get their turn soon after they were read. When one waits longer, the window
+// shrinks to the size at which it would not have.
 type line struct {
 	seats int
 	room  *semaphore.Weighted
@@ -36,7 +37,8 @@ type ticket struct {
 	line   *line
 	seated chan struct{} // closed when it is the file's turn
 	weight int64
-	waited time.Duration
+	joined time.Time
+	behind int // how many had to leave before its turn
 }
 
 func newLine(seats int) *line {
@@ -69,10 +71,24 @@ func (l *line) admit(t *ticket) bool {
 	if len(l.tickets) >= l.seats+l.window {
 		return false
 	}
-	if l.tickets = append(l.tickets, t); len(l.tickets) <= l.seats {
+	l.tickets = append(l.tickets, t)
+	if t.joined, t.behind = time.Now(), len(l.tickets)-l.seats; t.behind <= 0 {
 		close(t.seated)
 	}
 	return true
+}
+
+// sit notes that the file, ready since the given time, has got its turn.
+func (t *ticket) sit(ready time.Time) {
+	l := t.line
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(ready) < shortWait {
+		l.window = min(l.window+1, mostInFlight)
+		return
+	}
+	inTime := time.Duration(t.behind) * (ready.Sub(t.joined) + shortWait) / time.Since(t.joined)
+	l.window = max(int(inTime), 1)
 }
 
 // leave gives up the ticket's seat or its place in the line, if it still has one.
@@ -87,11 +103,6 @@ func (t *ticket) leave() {
 	l.tickets = slices.Delete(l.tickets, at, at+1)
 	if at < l.seats && len(l.tickets) >= l.seats {
 		close(l.tickets[l.seats-1].seated)
-	}
-	if t.waited < shortWait {
-		l.window = min(l.window+1, mostInFlight)
-	} else {
-		l.window = max(l.window-1, 1)
 	}
 	select {
 	case l.moved <- struct{}{}:

@@ -13,7 +13,8 @@ func (d *delivery) newExchange() *caravan.Exchange {
 	message := caravan.NewMessage(d.body)
 	d.setHeaders(d.file.place, d.layout.onFS, func(name string, value any) { message = message.WithHeader(name, value) })
 
-	ex := caravan.NewUnit(caravan.Input{ID: d.record.ID, Source: d.source(), Journal: d.claim.Journal()}).NewExchange(message)
+	d.journal.notes = d.claim.Journal()
+	ex := caravan.NewUnit(caravan.Input{ID: d.record.ID, Source: d.source(), Journal: &d.journal}).NewExchange(message)
 	ex.SetProperty(caravan.PropertyBatchIndex, d.index)
 	ex.SetProperty(caravan.PropertyBatchSize, d.batchSize)
 	ex.SetProperty(caravan.PropertyBatchComplete, d.index == d.batchSize-1)

@@ -126,7 +126,7 @@ func (d *delivery) readMarker(ctx context.Context) (string, error) {
 // unmark removes what the record says that we may have left in the folder.
 func (d *delivery) unmark() error {
 	ctx := d.claim.Context()
-	if d.record.Marker == "" || d.lost() != nil {
+	if d.record.Marker == "" || d.lost() {
 		return nil // a new owner has taken the marker over with the record
 	}
 	var err error

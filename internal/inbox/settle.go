@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/caravan/caravan"
-	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/internal/reason"
 )
 
@@ -46,13 +45,8 @@ func (d *delivery) verify(ctx context.Context) error {
 	if err := d.checkContent(ctx, d.file.place, !doubtful); err != nil {
 		return fmt.Errorf("check the file before it is put away: %w", err)
 	}
-	return d.lost()
-}
-
-// lost returns an error if the file may have a new owner.
-func (d *delivery) lost() error {
-	if cause := context.Cause(d.claim.Context()); errors.Is(cause, idempotent.ErrLost) {
-		return cause
+	if d.lost() {
+		return context.Cause(ctx)
 	}
 	return nil
 }
@@ -105,7 +99,7 @@ func (d *delivery) delete(ctx context.Context) error {
 
 // park moves a file that has just failed to moveFailed, if that is set.
 func (d *delivery) park() error {
-	if d.layout.errors == nil {
+	if d.layout.errors == nil || d.journal.failed.Load() {
 		return nil
 	}
 	ctx, r := d.claim.Context(), &d.record

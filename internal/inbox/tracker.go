@@ -12,7 +12,9 @@ type file struct {
 	listedIn int       // the last poll that listed it
 	seen     time.Time // when its stamp was first seen; zero once it has left
 	readyAt  time.Time // the end of its quiet period
+	hashed   bool      // whether it has been read since its stamp was first seen
 	done     *doneFile // if the last poll listed one for it
+	followed bool      // whether it is stranded, and a newer file has its name
 
 	// What its record said when it was last read. Only a claim makes a record
 	// safe to act on, so these serve only to leave the file alone.
@@ -29,6 +31,9 @@ type file struct {
 }
 
 func (f *file) stranded() bool { return f.place != f.name }
+
+// madeWay reports whether the file has left its name to a newer one.
+func (f *file) madeWay() bool { return f.followed && f.seen.IsZero() }
 
 // learn notes a record that has just been read or written.
 func (s *session) learn(f *file, r record) {
@@ -67,7 +72,8 @@ func (s *session) track(l *listing, now time.Time) {
 	if s.polls == 1 {
 		s.oldMarkers = l.markers
 	}
-	for _, seen := range oldestOfEachName(l.inputs) {
+	oldest, newer := oldestOfEachName(l.inputs)
+	for _, seen := range oldest {
 		f := s.files[seen.name]
 		if f == nil {
 			f = &file{sighting: seen, hadTurn: s.intake.Once() && s.polls > 1} // a single run takes what was waiting at its start
@@ -77,9 +83,10 @@ func (s *session) track(l *listing, now time.Time) {
 			*f = file{known: f.known, untidy: f.untidy, hadTurn: f.hadTurn}
 		}
 		if f.seen.IsZero() {
-			f.seen, f.readyAt = now, now.Add(s.options.quiet())
+			f.seen, f.readyAt, f.hashed = now, now.Add(s.options.quiet()), false
 		}
 		f.sighting, f.listedIn, f.done = seen, s.polls, s.doneFileOf(seen.name, l)
+		f.followed = newer[seen.name]
 	}
 	for _, seen := range l.inputs {
 		if done := s.doneFileOf(seen.name, l); done != nil {
@@ -91,8 +98,9 @@ func (s *session) track(l *listing, now time.Time) {
 	}
 }
 
-// oldestOfEachName leaves out a file while a stranded one has its name.
-func oldestOfEachName(files []sighting) []sighting {
+// oldestOfEachName leaves out a file while a stranded one has its name, and
+// returns those names too.
+func oldestOfEachName(files []sighting) (oldest []sighting, newer map[string]bool) {
 	stranded := map[string]string{}
 	for _, f := range files {
 		if f.place != f.name {
@@ -100,15 +108,17 @@ func oldestOfEachName(files []sighting) []sighting {
 		}
 	}
 	if len(stranded) == 0 {
-		return files
+		return files, nil
 	}
-	var oldest []sighting
+	newer = map[string]bool{}
 	for _, f := range files {
 		if place, isStranded := stranded[f.name]; !isStranded || place == f.place {
 			oldest = append(oldest, f)
+		} else {
+			newer[f.name] = true
 		}
 	}
-	return oldest
+	return oldest, newer
 }
 
 func (s *session) doneFileOf(name string, l *listing) *doneFile {
@@ -196,11 +206,12 @@ func (s *session) backsOff(r *record, listed stamp) bool {
 	return r.Phase == phaseFailed && r.stamp == listed && !s.intake.Once() && time.Now().Before(r.NextTry)
 }
 
-// unready returns the files whose quiet period had not ended at the given time.
+// unready returns the files that could not be taken by a listing at the given
+// time, but may be by one soon after.
 func (s *session) unready(at time.Time) []*file {
 	var files []*file
 	for _, f := range s.files {
-		if s.waiting(f) && (f.readyAt.After(at) || f.blocker != nil) {
+		if s.waiting(f) && (f.readyAt.After(at) || f.blocker != nil) || s.listed(f) && f.madeWay() {
 			files = append(files, f)
 		}
 	}
