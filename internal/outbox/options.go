@@ -15,6 +15,10 @@ import (
 // Options are a producer's URI options. They are set by decoding an endpoint
 // with [Options.Declare].
 type Options struct {
+	// Appends should be the same for all producers of a component. If it is nil,
+	// the producer takes no account of others that append to its files.
+	Appends *Appends
+
 	fileName      caravan.Expression
 	fileExist     policy
 	moveExisting  caravan.Expression
@@ -22,7 +26,7 @@ type Options struct {
 	flatten       bool
 	tempPrefix    string
 	tempFileName  caravan.Expression
-	doneFileName  caravan.Expression
+	doneFileName  string
 	charset       encoding.Encoding
 	autoCreate    bool
 	allowNullBody bool
@@ -45,24 +49,26 @@ const (
 func (o *Options) Declare() []component.Option {
 	return []component.Option{
 		component.Expression(&o.fileName, "fileName", "",
-			"The file's name, which may hold subdirectories. Without it: the header CamelFileName, or else the message id."),
+			"The file's name, which may hold subdirectories. Without it: the header `CamelFileName`, or else the message id."),
 		component.Choice(&o.fileExist, "fileExist", failIfDifferent,
-			"What to do when the name is taken. FailIfDifferent accepts a file with the same bytes and fails on any other. "+
-				"Override and TryRename replace the file in one step. Append adds to it. Fail always fails. "+
-				"Ignore keeps the file and drops the message. Move first moves the file to moveExisting.",
+			"What to do when the name is taken. `FailIfDifferent` accepts a file with the same bytes and fails on any other. "+
+				"`Override` and `TryRename` replace the file. `Append` adds to it. `Fail` always fails. "+
+				"`Ignore` keeps the file and drops the message. `Move` first moves the file to `moveExisting`.",
 			failIfDifferent, override, appendTo, fail, ignore, move, tryRename),
 		component.Expression(&o.moveExisting, "moveExisting", "",
-			"Where fileExist=Move puts the old file, from the endpoint's directory: a directory, or a whole path in which ${file:name} "+
-				"is the name being written. If that is taken too, both files are kept."),
+			"Where `fileExist=Move` puts the old file: a directory beside it, such as `old`, or a whole path from the endpoint's directory, "+
+				"such as `old/${date:now:yyyyMMdd}-${file:onlyname}`. If that name is taken too, both files are kept."),
 		component.Parsed(&o.appendChars, "appendChars", "text", "",
-			`Text to write after each body, such as a line end. \n, \r, \t and \\ are escapes.`, unescape),
-		component.Bool(&o.flatten, "flatten", "false", "Drop the subdirectories from the name."),
+			"Text to write after each body, such as a line end. `\\n`, `\\r`, `\\t` and `\\\\` are escapes.", unescape),
+		component.Bool(&o.flatten, "flatten", "false", "Drop the directories from the name."),
 		component.Text(&o.tempPrefix, "tempPrefix", "",
-			"How the temporary name starts, in place of a dot. It may lead to another directory on the same file system, such as ../work/."),
+			"What goes before the name while the file is written, such as `tmp_`, or `../work/` for another directory on the same disk. "+
+				"Without this or `tempFileName`, the temporary name is `.caravan-MARK.tmp`."),
 		component.Expression(&o.tempFileName, "tempFileName", "",
-			"The temporary name, from the file's directory, such as ${file:onlyname}.part. A mark for the send is added before its extension."),
-		component.Expression(&o.doneFileName, "doneFileName", "",
-			"An empty file to make beside the file once that is whole, such as ${file:name}.done."),
+			"The name while the file is written, from the file's own directory, such as `${file:name}.part`. Each send adds a mark of its own."),
+		component.Parsed(&o.doneFileName, "doneFileName", "text", "",
+			"An empty file to make beside the file once that is whole: a fixed name, or one made with `${file:name}` or `${file:name.noext}`.",
+			parseDoneFileName),
 		charset.Option(&o.charset,
 			"Write the body as text in this charset, and fail on a character that it lacks. Without it, bytes are written unchanged."),
 		component.Bool(&o.autoCreate, "autoCreate", "true", "Make missing directories."),
@@ -87,5 +93,7 @@ func (o *Options) contradictions() error {
 	forbid(o.fileExist == appendTo && hasTempName, "fileExist=Append writes in place, so it takes neither tempPrefix nor tempFileName")
 	forbid(o.fileExist == move && o.moveExisting == nil, "fileExist=Move needs moveExisting")
 	forbid(o.fileExist != move && o.moveExisting != nil, "moveExisting needs fileExist=Move, not %s", o.fileExist)
+	forbid(o.fileExist == appendTo && o.charset != nil && writesByteOrderMark(o.charset),
+		"with fileExist=Append, this charset would put a byte-order mark before every message: use UTF-16BE or UTF-16LE")
 	return errors.Join(mistakes...)
 }

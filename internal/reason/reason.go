@@ -2,6 +2,7 @@
 package reason
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -108,14 +109,14 @@ func Write(ctx context.Context, fsys filesys.FS, failed string, r Reason) error 
 	if err := Place(ctx, fsys, failed, r); err != nil {
 		return err
 	}
-	return fsys.SyncDir(ctx, path.Dir(failed))
+	return fsys.SyncDir(ctx, cmp.Or(dirOf(failed), "."))
 }
 
 // Place is [Write] for a caller that syncs the directory itself.
 func Place(ctx context.Context, fsys filesys.FS, failed string, r Reason) error {
 	// The name is the same on a retry, which so cleans up after a crash.
 	sum := sha256.Sum256([]byte(failed + "\x00" + r.MessageID))
-	temp := path.Join(path.Dir(failed), fmt.Sprintf(".caravan-reason-%x.tmp", sum[:12]))
+	temp := fmt.Sprintf("%s.caravan-reason-%x.tmp", dirOf(failed), sum[:12])
 
 	file, err := fsys.Create(ctx, temp, filesys.Truncate)
 	if err == nil {
@@ -130,4 +131,10 @@ func Place(ctx context.Context, fsys filesys.FS, failed string, r Reason) error 
 		return fmt.Errorf("write %s: %w", failed+Suffix, err)
 	}
 	return nil
+}
+
+// dirOf keeps the path as it is: cleaning would take a slash from a Windows share.
+func dirOf(file string) string {
+	dir, _ := path.Split(file)
+	return dir
 }
