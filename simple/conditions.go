@@ -27,7 +27,7 @@ func (p *parser) predicate() term {
 	result := p.logical()
 	end := p.at
 	if p.skipSpaces(); !p.done() {
-		return p.failAtOperator(end)
+		return p.failAtOperator(end, false)
 	}
 	return result
 }
@@ -192,7 +192,7 @@ var mistakenOperators = map[string]string{
 }
 
 // failAtOperator explains why the text after a value, which ends at end, is not an operator.
-func (p *parser) failAtOperator(end int) term {
+func (p *parser) failAtOperator(end int, inBraces bool) term {
 	p.at = end
 	p.skipSpaces()
 	start := p.at
@@ -201,7 +201,7 @@ func (p *parser) failAtOperator(end int) term {
 	known := operatorNamed(word) != nil || slices.Contains([]string{"&&", "||", "?:", "?"}, word)
 
 	switch {
-	case word == "?" && p.nesting == 0:
+	case word == "?" && !inBraces:
 		return p.fail(start, "a ternary goes inside one ${..}, as in ${header.n > 0 ? 'yes' : 'no'}")
 	case known && (after == "" || after[0] == '}'):
 		return p.fail(start, "%s needs a value after it", word)
@@ -214,10 +214,11 @@ func (p *parser) failAtOperator(end int) term {
 	case mistakenOperators[strings.ToLower(word)] != "":
 		return p.fail(start, "unknown operator %q; did you mean %q?", word, mistakenOperators[strings.ToLower(word)])
 	}
-	if closest, ok := suggest.Closest(strings.TrimPrefix(word, "!"), slices.Collect(maps.Keys(operators))); ok && len(word) > 2 {
-		return p.fail(start, "unknown operator %q; did you mean %q?", word, closest)
+	plain := strings.TrimPrefix(word, "!")
+	if closest, ok := suggest.Closest(plain, slices.Collect(maps.Keys(operators))); ok && len(plain) > 2 {
+		return p.fail(start, "unknown operator %q; did you mean %q?", word, strings.TrimSuffix(word, plain)+closest)
 	}
-	if p.nesting > 0 {
+	if inBraces {
 		return p.fail(start, "expected an operator or }; a name with spaces or signs goes in brackets, as in ${header[My Name]}")
 	}
 	return p.fail(start, "expected an operator, such as == or &&")

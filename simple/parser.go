@@ -182,7 +182,7 @@ func (p *parser) block() term {
 	case p.done():
 		return p.fail(start, "this ${ is never closed")
 	case !p.accept("}"):
-		return p.failAtOperator(end)
+		return p.failAtOperator(end, true)
 	}
 	return inner
 }

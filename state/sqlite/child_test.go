@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -18,23 +19,22 @@ import (
 )
 
 const (
-	childPath  = "CARAVAN_TEST_CHILD_STATE"
+	fileName   = "caravan.db"
 	childLease = "CARAVAN_TEST_CHILD_LEASE"
 )
 
 var fileKey = state.Key{Space: "files", Name: "pay.ach"}
 
 // serveParent is the child's main. It answers each line of its input with one line.
-func serveParent(path string) {
+func serveParent(lease time.Duration) {
 	ctx := context.Background()
-	lease, _ := time.ParseDuration(os.Getenv(childLease))
 	var s *state.State
 	var claim *state.Claim
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
 		var err error
 		switch command, argument, _ := strings.Cut(input.Text(), " "); command {
 		case "open":
-			s, err = Open(path, state.WithLease(lease))
+			s, err = Open(fileName, state.WithLease(lease))
 		case "claim":
 			claim, err = s.Claim(ctx, fileKey)
 		case "note":
@@ -86,7 +86,8 @@ func startChild(t *testing.T, path string, lease time.Duration) *child {
 	self, err := os.Executable()
 	check(t, err)
 	command := exec.CommandContext(t.Context(), self) //nolint:gosec // this test's own binary
-	command.Env = append(os.Environ(), childPath+"="+path, childLease+"="+lease.String())
+	command.Env = append(os.Environ(), childLease+"="+lease.String())
+	command.Dir = filepath.Dir(path)
 	command.Stderr = os.Stderr
 	input, err := command.StdinPipe()
 	check(t, err)

@@ -15,14 +15,15 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/state"
 	"github.com/caravan/caravan/state/statetest"
 )
 
 func TestMain(m *testing.M) {
-	if path := os.Getenv(childPath); path != "" {
-		serveParent(path)
+	if lease, err := time.ParseDuration(os.Getenv(childLease)); err == nil {
+		serveParent(lease)
 		return
 	}
 	goleak.VerifyTestMain(m)
@@ -35,11 +36,11 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func newPath(t testing.TB) string { return filepath.Join(t.TempDir(), "caravan.db") }
+func newPath(t testing.TB) string { return filepath.Join(t.TempDir(), fileName) }
 
-func open(t testing.TB, path string, options ...state.Option) *state.State {
+func open(t testing.TB, path string) *state.State {
 	t.Helper()
-	s, err := Open(path, options...)
+	s, err := Open(path)
 	check(t, err)
 	t.Cleanup(func() { check(t, s.Close()) })
 	return s
@@ -264,4 +265,30 @@ func TestPruneRemovesEveryExpiredRow(t *testing.T) {
 			t.Errorf("%s still has %d rows", table, rows)
 		}
 	}
+}
+
+func TestAChangeThatFailsHalfWayLeavesNothingAndSparesOthers(t *testing.T) {
+	path := newPath(t)
+	s := open(t, path)
+	execute(t, outsider(t, path), `CREATE TRIGGER refuse BEFORE INSERT ON caravan_notes WHEN new.value = CAST('bad' AS BLOB)
+		BEGIN SELECT RAISE(ABORT, 'refused'); END`)
+
+	var writers sync.WaitGroup
+	for i := range 40 {
+		writers.Go(func() {
+			key, bad := state.Key{Space: "files", Name: fmt.Sprint(i)}, i%10 == 0
+			note := caravan.Note{Name: "n", Value: []byte("good")}
+			if bad {
+				note.Value = []byte("bad")
+			}
+			claim, err := s.Claim(t.Context(), key)
+			if err == nil {
+				err = claim.Save(t.Context(), state.Change{Value: []byte("v"), Notes: []caravan.Note{note}})
+			}
+			if value, _ := s.Get(t.Context(), key); (err != nil) != bad || (value == nil) != bad {
+				t.Errorf("record %d holds %q after the error %v", i, value, err)
+			}
+		})
+	}
+	writers.Wait()
 }
