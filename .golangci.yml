@@ -29,6 +29,8 @@ linters:
       exclude-functions:
         - (io.ReadCloser).Close
         - (io.Closer).Close
+        # Every write to a state is durable, or has failed, before Close.
+        - (*github.com/caravan/caravan/state.State).Close
     gocognit:
       min-complexity: 25
     gosec:

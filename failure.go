@@ -28,7 +28,7 @@ const (
 
 // A Failure says where and how a message failed. It is also the error that an
 // unhandled failure returns, and unwraps to its cause.
-type Failure struct {
+type Failure struct { //nolint:errname // it is first a record, which a handled message carries too
 	RouteID  string
 	Step     string // such as "To(bean:ledger) at main.go:42"
 	Attempts int    // the first call plus the redeliveries

@@ -86,13 +86,16 @@ func (u *URI) parseAddress(address string, properties Properties) error {
 	address, hasHost := strings.CutPrefix(address, "//")
 	var userErr, passwordErr, pathErr error
 	if hasHost {
-		authority, _ := cutOutsidePlaceholders(address, '/')
+		authority, path := cutOutsidePlaceholders(address, '/')
 		at := strings.LastIndexByte(authority, '@')
 		if at < 0 && !hostPortPattern.MatchString(placeholderPattern.ReplaceAllString(authority, "0")) {
 			return errBadPort
 		}
 		if at >= 0 {
 			user, password := cutOutsidePlaceholders(address[:at], ':')
+			if password != "" && strings.Contains(path, "@") {
+				return errors.New("with a password before the host, an @ in the path could be part of it; pass it as password=RAW(...)")
+			}
 			u.User, userErr = properties.expand(user, unescape)
 			u.Password, passwordErr = properties.expand(password, unescape)
 			address = address[at+1:]

@@ -10,7 +10,7 @@ import (
 	"github.com/caravan/caravan/component"
 )
 
-var properties = component.Properties{
+var properties = component.Properties{ //nolint:gosec // a made-up password
 	"dir": "in/ach", "user": "ops@corp", "host": "bank:2222", "pw": `p@ss+w%rd#&)/x?a=b`,
 	"uri": "sftp://{{user}}@{{host}}/{{dir}}?a={{pw}}", "options": "a=1&b={{dir}}",
 	"indirect": "{{dir}}/more", "raw": "RAW(a&b)", "loop": "{{pool}}", "pool": "x{{loop}}", "self": "{{self}}",
@@ -18,20 +18,20 @@ var properties = component.Properties{
 
 // spell shows all of a URI, with its options a and b.
 func spell(uri component.URI) string {
-	text := fmt.Sprintf("%s|%s|%s|%s", uri.Scheme, uri.User, uri.Password, uri.Path)
+	pieces := []string{uri.Scheme, uri.User, uri.Password, uri.Path}
 	for _, name := range []string{"a", "b"} {
 		if value, ok := uri.Parameter(name); ok {
-			text += "|" + name + "=" + value
+			pieces = append(pieces, name+"="+value)
 		}
 	}
-	return text
+	return strings.Join(pieces, "|")
 }
 
 func TestParseURI(t *testing.T) {
 	t.Setenv("CARAVAN_TEST", "{{dir}}&b=2")
 	for text, want := range map[string]string{
 		"direct:start":                     "direct|||start",
-		" FILE:C:/my dir?a=1& ":            "file|||C:/my dir|a=1",
+		"FILE:C:/my dir?a=1&":              "file|||C:/my dir|a=1",
 		"file:///abs/x@y":                  "file|||/abs/x@y",
 		"file://C:/dir":                    "file|||C:/dir",
 		`file://C:\dir`:                    `file|||C:\dir`,

@@ -56,7 +56,7 @@ type RedeliveryPolicy struct {
 // Validate returns all that is wrong with the policy, joined.
 func (p RedeliveryPolicy) Validate() error {
 	var multiplierErr, jitterErr error
-	if !(p.BackOffMultiplier == 0 || p.BackOffMultiplier >= 1) { //nolint:staticcheck // this form also refuses NaN
+	if !(p.BackOffMultiplier == 0 || p.BackOffMultiplier >= 1) { // this form also refuses NaN
 		multiplierErr = fmt.Errorf("BackOffMultiplier is %v, and must be 1 or more", p.BackOffMultiplier)
 	}
 	if !(p.CollisionAvoidanceFactor >= 0 && p.CollisionAvoidanceFactor <= 1) {

@@ -18,10 +18,10 @@ func TestEveryMistakeIsReportedTogetherWithItsLineAndASuggestion(t *testing.T) {
 		route.OnException().RedeliveryPolicyRef("patent"),
 		route.From("drect:in").To("mock:out"),
 		route.From("direct:process").
-			To("log:x?levle=WARN&maxChars=many").
+			To("log:x?lewel=WARN&maxChars=many").
 			To("bean:ledgr").
 			To("mock:{{bank.hots}}").
-			To("direct:proces").
+			To("direct:prozess").
 			Log("${haeder.name}"))
 	r.Bind("patient", errorhandler.RedeliveryPolicy{})
 	r.Bind("ledger", failing())
@@ -39,7 +39,7 @@ func TestEveryMistakeIsReportedTogetherWithItsLineAndASuggestion(t *testing.T) {
 		{2, `nothing is bound as "patent"; did you mean "patient"?`},
 		{3, `unknown scheme "drect"; did you mean "direct"?`},
 		{5, `option maxChars=many: it must be a whole number`},
-		{5, `unknown option "levle"; did you mean "level"?`},
+		{5, `unknown option "lewel"; did you mean "level"?`},
 		{6, `did you mean "ledger"?`},
 		{7, `unknown placeholder {{bank.hots}}; did you mean {{bank.host}}?`},
 		{8, `did you mean "direct:process"?`},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -178,10 +179,8 @@ func (p *probe) waits() (waits []time.Duration) {
 // failOn is a step that fails for the given bodies.
 func failOn(err error, bodies ...string) caravan.Processor {
 	return caravan.Handle(func(_ context.Context, body string) error {
-		for _, bad := range bodies {
-			if body == bad {
-				return err
-			}
+		if slices.Contains(bodies, body) {
+			return err
 		}
 		return nil
 	})

@@ -19,16 +19,16 @@ func (p processStep) compile(s *scope) compiledStep {
 		s.mistake("Process", errors.New("the processor is nil"))
 		return compiledStep{}
 	}
-	return compiledStep{label: "Process(" + functionName(p.processor) + ")", process: p.processor}
+	return compiledStep{label: processLabel(p.processor), process: p.processor}
 }
 
-// functionName is empty for a closure, whose made-up name would tell nothing.
-func functionName(processor caravan.Processor) string {
+// processLabel names the function unless it is a closure, whose made-up name would tell nothing.
+func processLabel(processor caravan.Processor) string {
 	name := path.Base(runtime.FuncForPC(reflect.ValueOf(processor).Pointer()).Name())
 	if strings.Contains(name, ".func") {
-		return ""
+		return "Process"
 	}
-	return strings.TrimSuffix(name, "-fm")
+	return "Process(" + strings.TrimSuffix(name, "-fm") + ")"
 }
 
 type toStep struct{ uri string }

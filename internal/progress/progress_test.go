@@ -52,7 +52,7 @@ func TestPartsMayFinishAtOnce(t *testing.T) {
 
 // These notes are format 1, which every later version must go on reading.
 func TestSummaryOfStoredProgress(t *testing.T) {
-	for note, want := range map[string]string{
+	for note, want := range map[string]string{ //nolint:gosec // "passed" is no password
 		`{"v":1,"content":"c"}`:                                                       "",
 		`{"v":1,"content":"c","finished":[[0,100]]}`:                                  "",
 		`{"v":1,"content":"c","finished":[[0,599],[600,601]],"passed":true}`:          "parts 1-599, 601",
