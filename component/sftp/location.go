@@ -25,9 +25,6 @@ var authorityPattern = regexp.MustCompile(`^(?:([\w.-]+)|\[([^\[\]]+)\])(?::(\d*
 func parseLocation(uri component.URI) (location, error) {
 	authority, dir, _ := strings.Cut(uri.Path, "/")
 	unknown := location{dir: "."}
-	if uri.Password != "" && strings.Contains(dir, "@") {
-		return unknown, errors.New("with a password before the host, an @ in the directory could be part of it; pass the password as password=RAW(...)")
-	}
 	if strings.Contains(dir, "${") {
 		return unknown, errors.New("the directory cannot hold an expression; put it in the option fileName")
 	}

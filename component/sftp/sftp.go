@@ -42,6 +42,7 @@ var (
 type Component struct {
 	hostKeys       []string
 	knownHostsFile string
+	appends        outbox.Appends
 
 	mu      sync.Mutex
 	servers []*server
@@ -101,7 +102,7 @@ func (c *Component) NewConsumer(endpoint *component.Endpoint) (component.Consume
 
 // NewProducer implements [component.Destination].
 func (c *Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor, error) {
-	var options outbox.Options
+	options := outbox.Options{Appends: &c.appends}
 	folder, mistakes := c.folder(endpoint, options.Declare())
 	producer, err := outbox.New(endpoint, folder, options)
 	if err = errors.Join(mistakes, err); err != nil {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pkg/sftp"
@@ -28,6 +29,10 @@ type Conn struct {
 	// IsOpenSSH says that the server is OpenSSH's own on a Unix system, whose ways are known.
 	IsOpenSSH bool
 
+	// SilenceTimeout is how long the server may owe an answer.
+	SilenceTimeout time.Duration
+
+	received atomic.Int64
 	account  Account
 	socket   net.Conn
 	meter    meter
@@ -51,7 +56,7 @@ func start(socket net.Conn, secured *ssh.Client, settings Settings) (*Conn, erro
 		return nil, errors.New("the server does not offer SFTP to this account")
 	}
 
-	c := &Conn{account: settings.Account, socket: socket}
+	c := &Conn{SilenceTimeout: settings.SilenceTimeout, account: settings.Account, socket: socket}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	packets := &stream{conn: c, channel: channel}
 	if c.Client, err = sftp.NewClientPipe(packets, packets); err != nil {
@@ -64,7 +69,7 @@ func start(socket net.Conn, secured *ssh.Client, settings Settings) (*Conn, erro
 	if err := sftp.MaxPacketUnchecked(c.ChunkSize())(c.Client); err != nil {
 		return nil, err
 	}
-	c.watching.Go(func() { c.watch(secured, settings) })
+	c.watching.Go(func() { c.watch(secured, settings.KeepAliveInterval) })
 	return c, nil
 }
 
@@ -91,6 +96,9 @@ func (c *Conn) Err() error {
 func (c *Conn) Broke() bool {
 	return c.life.Err() != nil && !errors.Is(context.Cause(c.life), errClosed)
 }
+
+// Received counts the SFTP bytes from the server, which keepalives are not.
+func (c *Conn) Received() int64 { return c.received.Load() }
 
 // Idle returns how long the server has sent nothing.
 func (c *Conn) Idle() time.Duration { return c.meter.read().idle }
@@ -124,10 +132,10 @@ func (c *Conn) fail(cause error) {
 }
 
 // watch ends the connection when an answer is overdue, and keeps an idle one alive.
-func (c *Conn) watch(secured ssh.Conn, settings Settings) {
-	shortest := settings.SilenceTimeout
-	if settings.KeepAliveInterval > 0 {
-		shortest = min(shortest, settings.KeepAliveInterval)
+func (c *Conn) watch(secured ssh.Conn, keepAliveInterval time.Duration) {
+	shortest := c.SilenceTimeout
+	if keepAliveInterval > 0 {
+		shortest = min(shortest, keepAliveInterval)
 	}
 	ticker := time.NewTicker(shortest / 8)
 	defer ticker.Stop()
@@ -138,9 +146,9 @@ func (c *Conn) watch(secured ssh.Conn, settings Settings) {
 		case <-ticker.C:
 		}
 		switch now := c.meter.read(); {
-		case now.stalled >= settings.SilenceTimeout:
-			c.fail(fmt.Errorf("no answer within soTimeout (%v)", settings.SilenceTimeout))
-		case now.owed == 0 && settings.KeepAliveInterval > 0 && now.idle >= settings.KeepAliveInterval:
+		case now.stalled >= c.SilenceTimeout:
+			c.fail(fmt.Errorf("no answer within soTimeout (%v)", c.SilenceTimeout))
+		case now.owed == 0 && keepAliveInterval > 0 && now.idle >= keepAliveInterval:
 			// Only when idle: sshd answers these even while its SFTP process hangs.
 			c.meter.asked(1)
 			c.watching.Go(func() {
@@ -169,6 +177,7 @@ func (s *stream) Read(p []byte) (int, error) {
 	}
 	_, ended := s.received.scan(p[:n])
 	s.conn.meter.heard(ended)
+	s.conn.received.Add(int64(n))
 	return n, nil
 }
 

@@ -15,7 +15,7 @@ import (
 // The memory that downloads hold.
 const (
 	fileReadAhead   = 2 << 20  // by one file: what an SSH channel carries in one round trip
-	sharedReadAhead = 16 << 20 // by all files of a connection
+	sharedReadAhead = 8 << 20  // by all files of a connection
 	ownReadAhead    = 32 << 10 // by each file beyond that, so none can be starved
 )
 

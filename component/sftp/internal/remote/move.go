@@ -77,7 +77,7 @@ func (s *session) checkVacant(from, to string) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case isRefusal(err):
-		return fmt.Errorf("the server does not say whether the name is free: %w", err)
+		return fmt.Errorf("the server does not say whether the name is free (fileExist=Override does not ask): %w", err)
 	case err != nil:
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"time"
 
 	"github.com/pkg/sftp"
 	"golang.org/x/sync/semaphore"
@@ -64,15 +65,23 @@ func newSession(conn *link.Conn, handles int) *session {
 	}
 }
 
-// take waits for one of the slots. Receiving from the channel frees it.
+// take waits for one of the slots, which receiving from the channel frees. It
+// fails if those who hold them all do nothing, as they may be waiting for the caller.
 func (s *session) take(ctx context.Context, slots chan<- struct{}) error {
-	select {
-	case slots <- struct{}{}:
-		return nil
-	case <-s.Done():
-		return s.Err()
-	case <-ctx.Done():
-		return ctx.Err()
+	for {
+		received := s.Received()
+		select {
+		case slots <- struct{}{}:
+			return nil
+		case <-s.Done():
+			return s.Err()
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(s.SilenceTimeout):
+		}
+		if s.Received() == received && s.Stalled() == 0 {
+			return fmt.Errorf("all the files that maxOpenFiles allows have been open and idle for %v", s.SilenceTimeout)
+		}
 	}
 }
 

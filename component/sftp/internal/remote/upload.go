@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -104,15 +105,25 @@ func (u *upload) startSender() *sender {
 	s := &sender{feed: feed, done: make(chan struct{})}
 	s.unwatch = context.AfterFunc(u.patience, func() { _ = content.Close() })
 	go func() {
-		if u.inSequence {
-			_, s.err = u.file.ReadFrom(content)
-		} else {
-			_, s.err = u.file.ReadFromWithConcurrency(content, writeAhead/u.session.ChunkSize())
-		}
+		s.err = u.send(content)
 		close(s.done)
 		_ = content.Close()
 	}()
 	return s
+}
+
+func (u *upload) send(content io.Reader) error {
+	chunkSize := u.session.ChunkSize()
+	if !u.inSequence {
+		_, err := u.file.ReadFromWithConcurrency(content, writeAhead/chunkSize)
+		return err
+	}
+	// The file's own ReadFrom is hidden: it takes a write answered with "end of file" for success.
+	chunks := bufio.NewWriterSize(struct{ io.Writer }{u.file}, chunkSize)
+	if _, err := chunks.ReadFrom(content); err != nil {
+		return err
+	}
+	return chunks.Flush()
 }
 
 // flush waits until every write has been answered.
