@@ -20,7 +20,9 @@ import (
 )
 
 // A Component serves file:DIRECTORY, in From and in To.
-type Component struct{}
+type Component struct {
+	appends outbox.Appends
+}
 
 var (
 	_ component.Source      = (*Component)(nil)
@@ -53,9 +55,9 @@ func (*Component) NewConsumer(endpoint *component.Endpoint) (component.Consumer,
 }
 
 // NewProducer implements [component.Destination].
-func (*Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor, error) {
+func (c *Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor, error) {
 	folder, folderErr := folderOf(endpoint.URI)
-	var options outbox.Options
+	options := outbox.Options{Appends: &c.appends}
 	optionsErr := endpoint.Decode(options.Declare()...)
 	producer, err := outbox.New(endpoint, folder, options)
 	if err = errors.Join(folderErr, optionsErr, err); err != nil {
