@@ -76,11 +76,11 @@ func (c *Cutter) Next() []byte {
 	return nil
 }
 
-// Shorten cuts the latest record, which must be too long, after its width in
-// bytes, and returns it. What is left of its line is cut into further records.
+// Shorten returns the latest record again, but no longer than the width. What is
+// left of its line is cut into further records.
 func (c *Cutter) Shorten() []byte {
-	c.rest, c.cutting = c.latest[c.width:], true
-	return c.latest[:c.width]
+	c.rest, c.cutting = c.latest, true
+	return c.cut()
 }
 
 // Plain reports whether the latest record is known to have the right width, in
@@ -107,7 +107,7 @@ func (c *Cutter) endLine() {
 
 func (c *Cutter) cut() []byte {
 	length := c.width
-	c.plain = len(c.rest) > length && (c.cutting || isLineEnd(c.rest[length])) && printable(c.rest[:length])
+	c.plain = len(c.rest) > length && (c.cutting || isLineEnd(c.rest[length])) && Printable(c.rest[:length])
 	if !c.plain {
 		if first, size := utf8.DecodeRune(c.rest); strings.ContainsRune(Seam, first) {
 			c.rest = c.rest[size:]
@@ -128,24 +128,21 @@ func (c *Cutter) measure() int {
 			line = line[:end]
 		}
 	}
-	if c.unit == Bytes {
+	if c.unit == Bytes || Printable(line[:min(len(line), 2*c.width)]) {
 		if c.cutting = c.cutting || len(line) >= 2*c.width; c.cutting {
 			return min(len(line), c.width)
 		}
 		return len(line)
 	}
-	end, first, characters := 0, len(line), 0
-	for ; end < len(line) && characters < 2*c.width; characters++ {
-		if characters == c.width {
-			first = end
-		}
+	if c.cutting = c.cutting || utf8.RuneCount(line) >= 2*c.width; !c.cutting {
+		return len(line)
+	}
+	end := 0
+	for range c.width {
 		_, size := utf8.DecodeRune(line[end:])
 		end += size
 	}
-	if c.cutting = c.cutting || characters == 2*c.width; c.cutting {
-		return first
-	}
-	return len(line)
+	return end
 }
 
 // fill reads until there is a lookahead's worth, and reports whether there is anything to cut.
@@ -169,9 +166,9 @@ func blank(record []byte) bool {
 	return record[0] <= ' ' && len(bytes.TrimLeft(record, Padding)) == 0
 }
 
-// printable reports whether all bytes are from 0x20 to 0x7F. It takes eight at a
+// Printable reports whether all bytes are from 0x20 to 0x7F. It takes eight at a
 // time: a byte out of that range has its top bit set, or gets it by the subtraction.
-func printable(text []byte) bool {
+func Printable(text []byte) bool {
 	const blanks, topBits = 0x2020202020202020, 0x8080808080808080
 	if len(text) < 8 {
 		return !bytes.ContainsFunc(text, func(r rune) bool { return r < ' ' || r >= utf8.RuneSelf })
@@ -183,4 +180,14 @@ func printable(text []byte) bool {
 		seen |= word | (word - blanks)
 	}
 	return seen&topBits == 0
+}
+
+// Offset returns where text goes on after n characters, or its length if it has no more.
+func Offset(text string, n int) int {
+	for i := range text {
+		if n--; n < 0 {
+			return i
+		}
+	}
+	return len(text)
 }

@@ -22,7 +22,8 @@ type Reader struct {
 	source  io.Reader
 	readErr error
 	buffer  []byte // read, and not yet in a block
-	block   string // whole lines, each ended by LF but for the text's last
+	block   string // whole lines
+	hasCR   bool   // whether the block is worth searching for one
 	afterCR bool   // the previous block ended in CR, so an LF that follows is part of it
 	number  int
 	err     error
@@ -42,12 +43,16 @@ func (r *Reader) Next() (string, bool) {
 		}
 	}
 	r.number++
-	line := r.block
+	line, rest := r.block, ""
 	if end := strings.IndexByte(line, '\n'); end >= 0 {
-		line, r.block = line[:end], line[end+1:]
-	} else {
-		r.block = ""
+		line, rest = line[:end], line[end+1:]
 	}
+	if r.hasCR {
+		if end := strings.IndexByte(line, '\r'); end >= 0 {
+			line, rest = line[:end], strings.TrimPrefix(r.block[end+1:], "\n")
+		}
+	}
+	r.block = rest
 	return line, true
 }
 
@@ -102,8 +107,5 @@ func (r *Reader) take(n int) {
 	if r.afterCR {
 		block = strings.TrimPrefix(block, "\n")
 	}
-	if strings.IndexByte(block, '\r') >= 0 {
-		block = strings.ReplaceAll(strings.ReplaceAll(block, "\r\n", "\n"), "\r", "\n")
-	}
-	r.block, r.afterCR = block, endsInCR
+	r.block, r.afterCR, r.hasCR = block, endsInCR, strings.IndexByte(block, '\r') >= 0
 }
