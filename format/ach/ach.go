@@ -10,6 +10,7 @@ import (
 	"errors"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/lines"
 )
 
@@ -21,7 +22,7 @@ const MaxAddenda = 9999
 // It reads the body twice. The first pass yields nothing, and fails the split
 // with a [*FileError] if the file is truncated, out of order or unbalanced. In
 // the second, a malformed entry fails alone with a [*RecordError], and has its
-// text and that of its addenda as the body.
+// text and that of its addenda as the body. Neither is redelivered.
 //
 // The body may hold several files, one after another. All must be sound.
 func Entries() caravan.Splitter { return splitter{} }
@@ -32,7 +33,9 @@ func (splitter) Name() string { return "ach" }
 
 func (splitter) Split(ctx context.Context, ex *caravan.Exchange, yield func(caravan.Part) bool) error {
 	unit, err := check(ctx, ex.Body())
-	if err != nil {
+	if _, refused := errors.AsType[*FileError](err); refused {
+		return errorhandler.Permanent(err)
+	} else if err != nil {
 		return err
 	}
 	p := parser{yield: func(part caravan.Part) error {

@@ -22,7 +22,7 @@ type detail struct {
 }
 
 func (d *detail) note(number int, f flaw) {
-	if f.found() && !d.flaw.found() {
+	if !d.flaw.found() {
 		d.flaw, d.flawAt = f, number
 	}
 }
@@ -70,7 +70,7 @@ func (p *parser) entry(sum *tally) error {
 }
 
 func (p *parser) part(d *detail) caravan.Part {
-	if f := d.flaw; f.found() {
+	if f := &d.flaw; f.found() {
 		err := &RecordError{Record: d.flawAt, Field: f.name, From: f.from, To: f.to, Reason: f.reason}
 		return caravan.Part{Body: p.builder.text(), Record: d.number, Err: err}
 	}
@@ -106,53 +106,42 @@ func (p *parser) readEntry(d *detail, sum *tally) error {
 		sum.unreadableRoutings++
 	}
 
-	f := r.flaw()
 	switch {
-	case f.found():
+	case r.flawed():
+		d.note(r.number, r.flaw())
 	case s == noSide:
-		f = flaw{transactionCode, "is unknown"}
+		d.note(r.number, flaw{transactionCode, "is unknown"})
 	case !routingOK:
-		f = flaw{hashedRouting, notNumber}
-	case !checkDigitMatches(r.at(routingNumber)):
-		f = flaw{checkDigit, "does not match the routing number"}
+		d.note(r.number, flaw{hashedRouting, notNumber})
+	case !checkDigitMatches([9]byte(r.at(routingNumber))):
+		d.note(r.number, flaw{checkDigit, "does not match the routing number"})
 	case !amountOK:
-		f = flaw{layout.amount, notNumber}
+		d.note(r.number, flaw{layout.amount, notNumber})
 	default:
-		f = d.readRest(r, layout)
+		d.readRest(r, layout)
 	}
-	d.note(r.number, f)
 	return nil
 }
 
 // readRest reads the fields that no total depends on.
-func (d *detail) readRest(r *record, layout *entryLayout) flaw {
-	if len(bytes.TrimLeft(r.at(layout.account), " ")) == 0 {
-		return flaw{layout.account, "is blank"}
+func (d *detail) readRest(r *record, layout *entryLayout) {
+	var ok bool
+	if account := r.at(layout.account); account[0] == ' ' && len(bytes.TrimLeft(account, " ")) == 0 {
+		d.note(r.number, flaw{layout.account, "is blank"})
 	}
 	if layout.countsAddenda {
-		var ok bool
 		if d.counted, ok = r.digits(addendaCount); !ok {
-			return flaw{addendaCount, notNumber}
+			d.note(r.number, flaw{addendaCount, notNumber})
 		}
 	}
 	indicator := r.at(addendaIndicator)[0]
 	if d.promises = indicator == '1'; !d.promises && indicator != '0' {
-		return flaw{addendaIndicator, "is neither 0 nor 1"}
+		d.note(r.number, flaw{addendaIndicator, "is neither 0 nor 1"})
 	}
-	if !layout.advice {
-		if _, ok := r.digits(traceNumber); !ok {
-			return flaw{traceNumber, notNumber}
-		}
+	if _, ok = r.digits(traceNumber); !ok && !layout.advice {
+		d.note(r.number, flaw{traceNumber, notNumber})
 	}
 	d.sequence = [7]byte(r.at(entrySequence))
-	return flaw{}
-}
-
-// checkDigitMatches is given eight digits and a check digit, which may be any byte.
-func checkDigitMatches(routing []byte) bool {
-	digit := func(i int) int { return int(routing[i] - '0') }
-	sum := 3*(digit(0)+digit(3)+digit(6)) + 7*(digit(1)+digit(4)+digit(7)) + digit(2) + digit(5)
-	return digit(8) == (10-sum%10)%10
 }
 
 // readAddenda checks an addenda and, if the entry's own record is sound, that the two belong together.
@@ -161,8 +150,8 @@ func (p *parser) readAddenda(d *detail, sound bool) error {
 	if sound && !d.promises {
 		return p.fail("this addenda follows the entry in record %d, which announces none", d.number)
 	}
-	if f := r.flaw(); f.found() {
-		d.note(r.number, f)
+	if r.flawed() {
+		d.note(r.number, r.flaw())
 		return nil
 	}
 	switch string(r.at(addendaType)) {

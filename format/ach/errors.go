@@ -38,7 +38,7 @@ type flaw struct {
 	reason string
 }
 
-func (f flaw) found() bool { return f.reason != "" }
+func (f *flaw) found() bool { return f.reason != "" }
 
 func (f flaw) String() string {
 	switch {

@@ -3,6 +3,7 @@ package ach_test
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -58,7 +59,7 @@ func (r result) mustBeClean(t tester) result {
 	return r
 }
 
-func (r result) mustBeRefused(t tester, message string) *ach.FileError {
+func (r result) mustBeRefused(t tester, message string) (record int) {
 	t.Helper()
 	refusal, ok := errors.AsType[*ach.FileError](r.err)
 	if !ok || !strings.Contains(r.err.Error(), message) {
@@ -67,7 +68,7 @@ func (r result) mustBeRefused(t tester, message string) *ach.FileError {
 	if len(r.entries)+len(r.bad) > 0 {
 		t.Fatalf("a refused file gave %d parts", len(r.entries)+len(r.bad))
 	}
-	return refusal
+	return refusal.Record
 }
 
 func (r result) mustHaveOneBad(t tester, message string) caravan.Part {
@@ -87,6 +88,9 @@ func mustEqual(t tester, got, want any) {
 		t.Fatalf("(-want +got):\n%s", diff)
 	}
 }
+
+// same is much faster than mustEqual.
+func same(got, want []ach.Entry) bool { return reflect.DeepEqual(got, want) }
 
 // A file is a list of records to make changes to. They are numbered from 1.
 type file []string

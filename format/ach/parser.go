@@ -46,11 +46,10 @@ func (p *parser) parse(ctx context.Context, body any, unit lines.Unit) error {
 
 func (p *parser) next() {
 	text := p.source.Next()
-	plain := p.source.Plain()
 	if len(text) > recordLength && text[0] == typeFileControl {
 		text = p.source.Shorten() // another file may have been joined to one without a last line end
 	}
-	p.record.set(text, plain)
+	p.record.set(text, p.source.Plain())
 	p.record.number = p.source.Number()
 	p.records++
 }
@@ -138,9 +137,8 @@ func blocks(records int) int64 { return int64(records+9) / 10 }
 func (p *parser) batch() (totals, error) {
 	r := &p.record
 	header := r.number
-	class, classOK := r.digits(serviceClass)
-	number, numberOK := r.digits(batchNumber)
-	if err := p.batchHeader(classOK, numberOK); err != nil {
+	class, number, err := p.batchHeader()
+	if err != nil {
 		return totals{}, err
 	}
 
@@ -160,7 +158,7 @@ func (p *parser) batch() (totals, error) {
 	}
 	stated, f := sum.check(r, layout, "entries")
 	switch {
-	case r.flaw().found():
+	case r.flawed():
 		f = r.flaw()
 	case !r.holds(serviceClass, class):
 		f = flaw{serviceClass, "is not that of the header"}
@@ -178,8 +176,11 @@ func (p *parser) batch() (totals, error) {
 
 const entryOrControl = "an entry or the batch control"
 
-func (p *parser) batchHeader(classOK, numberOK bool) (err error) {
+// batchHeader returns the fields that the batch control must repeat.
+func (p *parser) batchHeader() (class, number int64, err error) {
 	r := &p.record
+	class, classOK := r.digits(serviceClass)
+	number, numberOK := r.digits(batchNumber)
 	var known bool
 	p.layout, known = layoutOf(r)
 	f := r.flaw()
@@ -193,14 +194,14 @@ func (p *parser) batchHeader(classOK, numberOK bool) (err error) {
 		f = flaw{batchNumber, notNumber}
 	}
 	if f.found() {
-		return p.fail("batch header: %v", f)
+		return 0, 0, p.fail("batch header: %v", f)
 	}
-	// What is left to go wrong is a character that lies across two fields.
+	// The checking pass decodes only where that can fail: a character may lie across two fields.
 	if p.yield != nil || r.sawMultibyte {
 		if p.builder.batch, err = decodeBatchHeader(string(r.text), p.layout.international); err != nil {
-			return p.fail("batch header: %v", err)
+			return 0, 0, p.fail("batch header: %v", err)
 		}
 	}
 	p.next()
-	return nil
+	return class, number, nil
 }

@@ -3,8 +3,8 @@ package ach
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/caravan/caravan/internal/lines"
@@ -40,10 +40,14 @@ func (r *record) set(text []byte, plain bool) {
 }
 
 // layOut finds the columns of a record that is trimmed, padded or not ASCII. They
-// count bytes if that makes 94, and otherwise characters. That leaves no doubt,
-// as entries, addenda and batch records all end in a digit.
+// count bytes if that makes 94, and otherwise characters. Padding cannot
+// confuse the two, as entries, addenda and batch records all end in a digit.
 func (r *record) layOut() {
 	text := bytes.TrimRight(r.text, lines.Padding)
+	if len(text) == recordLength && lines.Printable(text) {
+		r.text, r.grid = text, text
+		return
+	}
 	r.grid, r.length = r.scratch[:0], 0
 	for rest := text; len(rest) > 0; {
 		char, size := utf8.DecodeRune(rest)
@@ -59,7 +63,11 @@ func (r *record) layOut() {
 		if len(text) == recordLength {
 			columns = size
 		}
-		r.grid = append(r.grid, rest[:min(columns, recordLength-len(r.grid))]...)
+		cells := rest
+		if unicode.IsSpace(char) { // such as the no-break space, which mail programs put in
+			cells = []byte("    ")
+		}
+		r.grid = append(r.grid, cells[:min(columns, recordLength-len(r.grid))]...)
 		r.length += columns
 		rest = rest[size:]
 	}
@@ -77,28 +85,19 @@ func (r *record) isFiller() bool {
 	return r.is(typeFileControl) && len(bytes.TrimLeft(r.grid[:min(r.length, recordLength)], "9")) == 0
 }
 
-// flaw returns what is wrong with the length or the characters of a record that should be full.
+// flawed reports whether a record that should be full has the wrong length or a bad character.
+func (r *record) flawed() bool { return r.length != recordLength || r.bad.found() }
+
 func (r *record) flaw() flaw {
 	if r.length != recordLength {
-		return flaw{reason: wrongLength(r.length)}
+		return flaw{reason: fmt.Sprintf("it has %d characters, not %d", r.length, recordLength)}
 	}
 	return r.bad
 }
 
-func wrongLength(n int) string { return fmt.Sprintf("it has %d characters, not %d", n, recordLength) }
-
 func (r *record) at(c column) []byte { return r.grid[c.from-1 : c.to] }
 
-// digits returns a field that is nothing but digits, and fits an int64.
-func (r *record) digits(c column) (n int64, ok bool) {
-	for _, b := range r.at(c) {
-		if b -= '0'; b > 9 || n >= math.MaxInt64/10 {
-			return 0, false
-		}
-		n = n*10 + int64(b)
-	}
-	return n, true
-}
+func (r *record) digits(c column) (int64, bool) { return parseDigits(r.at(c)) }
 
 func (r *record) holds(c column, want int64) bool {
 	n, ok := r.digits(c)
@@ -133,20 +132,7 @@ func field(text string, c column) string {
 	}
 	from, to := c.from-1, c.to
 	if len(text) != recordLength {
-		from, to = offset(text, from), offset(text, to)
+		from, to = lines.Offset(text, from), lines.Offset(text, to)
 	}
-	for to > from && text[to-1] == ' ' {
-		to--
-	}
-	return strings.TrimLeft(text[from:to], " ")
-}
-
-// offset returns where text goes on after n characters.
-func offset(text string, n int) int {
-	for i := range text {
-		if n--; n < 0 {
-			return i
-		}
-	}
-	return len(text)
+	return strings.TrimSpace(text[from:to])
 }

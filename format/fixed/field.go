@@ -78,7 +78,7 @@ func (f *field) decode(text string, owner reflect.Value) (err error) {
 	if !f.NoTrim {
 		text = f.trim(text)
 	}
-	if strings.TrimLeft(text, " ") == "" || f.Pattern != "" && f.isZeroDate(text) {
+	if strings.TrimSpace(text) == "" || f.Pattern != "" && f.isZeroDate(text) {
 		if f.Required {
 			return errBlank
 		}
@@ -114,7 +114,7 @@ func (f *field) trim(text string) string {
 	if f.numeric {
 		return text
 	}
-	return strings.Trim(text, " ")
+	return strings.TrimSpace(text)
 }
 
 // isZeroDate reports whether text is zeros that stand for no date, and not for midnight.
@@ -135,7 +135,7 @@ func (f *field) text(owner reflect.Value) (text string, err error) {
 		}
 	}
 	switch {
-	case f.Required && strings.TrimLeft(text, " ") == "":
+	case f.Required && strings.TrimSpace(text) == "":
 		return "", errBlank
 	case f.numeric && text != "":
 		return f.writeNumber(text)

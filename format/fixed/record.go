@@ -81,16 +81,11 @@ func (p *plan) decode(record string, owner reflect.Value) *RecordError {
 
 // cut returns the first n columns of text, or as many as it has, and the rest.
 func cut(text string, n int, oneByteEach bool) (head, rest string) {
-	if oneByteEach {
-		n = min(n, len(text))
-		return text[:n], text[n:]
+	if !oneByteEach {
+		n = lines.Offset(text, n)
 	}
-	for end := range text {
-		if n--; n < 0 {
-			return text[:end], text[end:]
-		}
-	}
-	return text, ""
+	n = min(n, len(text))
+	return text[:n], text[n:]
 }
 
 func (p *plan) wrongLength(record string) error {

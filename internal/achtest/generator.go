@@ -126,8 +126,8 @@ func (g *generator) entry(sum *control) {
 func (g *generator) below(n int64) int64 { return int64(g.random.Uint64()>>1) % n }
 
 func putDigits(field []byte, n int64) {
-	for i := len(field) - 1; i >= 0; i-- {
-		field[i] = "0123456789"[n%10]
+	for i := range field {
+		field[len(field)-1-i] = "0123456789"[n%10]
 		n /= 10
 	}
 }
