@@ -60,21 +60,15 @@ func (o *owners) IsDead(owner string) bool {
 }
 
 // clearDead needs the set-up lock. It removes a file only when the leases that
-// it could prove dead are gone.
-func (o *owners) clearDead(endLeases func(owner string) error) error {
-	files, err := os.ReadDir(o.folder)
-	if err != nil {
-		return err
-	}
+// it could prove dead are gone. What it fails to clear does no harm, and the
+// next Open tries again.
+func (o *owners) clearDead(endLeases func(owner string) error) {
+	files, _ := os.ReadDir(o.folder)
 	for _, file := range files {
-		if owner, ok := strings.CutSuffix(file.Name(), ownerSuffix); ok && owner != o.self && o.IsDead(owner) {
-			if err := endLeases(owner); err != nil {
-				return err
-			}
-			_ = os.Remove(o.file(owner)) // Windows refuses during a probe; the next Open tries again
+		if owner, ok := strings.CutSuffix(file.Name(), ownerSuffix); ok && owner != o.self && o.IsDead(owner) && endLeases(owner) == nil {
+			_ = os.Remove(o.file(owner))
 		}
 	}
-	return nil
 }
 
 // leave makes a closed store look like a dead one. Its file stays as the proof.

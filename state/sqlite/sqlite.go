@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	openTimeout = 30 * time.Second
-	maxReaders  = 4
+	openTimeout  = 30 * time.Second
+	clearTimeout = time.Second // tidying up is not worth a longer wait for another writer
+	maxReaders   = 4
 )
 
 var (
@@ -26,7 +27,7 @@ var (
 	readerPragmas = append([]string{"busy_timeout(30000)", "cache_size(-256)"}, syncPragmas...)
 
 	// The writer's wait is short and repeated, so that it can give up when its callers do.
-	writerPragmas = append([]string{"busy_timeout(10)", "cache_size(-2048)", "journal_size_limit(8388608)"}, syncPragmas...)
+	writerPragmas = append([]string{"busy_timeout(10)", "cache_size(-1024)", "journal_size_limit(8388608)"}, syncPragmas...)
 )
 
 // Open returns the state in the file at path. It creates the file, private to
@@ -89,7 +90,11 @@ func (s *store) open(ctx context.Context, path string) (err error) {
 	if s.Store, err = sqlstore.Open(ctx, config); err != nil {
 		return err
 	}
-	return s.owners.clearDead(func(owner string) error { return s.EndLeasesOf(ctx, owner) })
+
+	ctx, cancel := context.WithTimeout(ctx, clearTimeout)
+	defer cancel()
+	s.owners.clearDead(func(owner string) error { return s.EndLeasesOf(ctx, owner) })
+	return nil
 }
 
 func (s *store) addPool(path string, connections int, pragmas []string) (*sql.DB, error) {

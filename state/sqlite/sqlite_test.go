@@ -215,6 +215,9 @@ func TestWhileAnotherProgramWritesReadsGoOnAndWritesWaitOrWithdraw(t *testing.T)
 	path := newPath(t)
 	s := open(t, path)
 	wantConfirm(t, s, "a", nil)
+	closed := open(t, path)
+	hold(t, closed, "c") // an Open cannot clear this away for now, and must keep the proof
+	check(t, closed.Close())
 	db := outsider(t, path)
 	execute(t, db, "BEGIN IMMEDIATE")
 
