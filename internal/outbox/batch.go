@@ -140,7 +140,8 @@ func (b *batch) Flush(ctx context.Context) error {
 
 func (b *batch) close(ctx context.Context) error {
 	b.closing.Do(func() {
-		if err := b.makeDurable(context.WithoutCancel(ctx)); err != nil { // one unit's end must not fail the others
+		// One unit's interruption must not fail the others.
+		if err := b.makeDurable(context.WithoutCancel(ctx)); err != nil {
 			b.err = fmt.Errorf("append to %s: %w", b.outbox.address(b.name), err)
 		}
 	})

@@ -23,8 +23,10 @@ type dirSync struct {
 	dir     string
 	turn    *sync.Mutex // held by the directory's running sync, while the next gathers changes
 	started bool        // guarded by syncs.mu
-	once    sync.Once
-	err     error
+
+	// Guarded by turn.
+	ended bool
+	err   error
 }
 
 // next returns a sync that covers every change made to dir so far.
@@ -45,26 +47,25 @@ func (d *dirSyncs) next(dir string) *dirSync {
 
 // Flush implements [caravan.Flusher].
 func (s *dirSync) Flush(ctx context.Context) error {
-	s.once.Do(func() { s.err = s.run(context.WithoutCancel(ctx)) }) // one unit's end must not fail the others
-	return s.err
-}
-
-func (s *dirSync) run(ctx context.Context) error {
 	s.turn.Lock()
 	defer s.turn.Unlock()
+	if s.ended {
+		return s.err
+	}
 	d := s.syncs
 	d.mu.Lock()
 	s.started = true
 	d.mu.Unlock()
 
-	err := syncDir(ctx, d.fs, s.dir)
+	s.err = syncDir(ctx, d.fs, s.dir)
+	s.ended = s.err == nil || ctx.Err() == nil // one unit's interruption must not fail the others
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.latest[s.dir] == s {
 		delete(d.latest, s.dir)
 	}
-	return err
+	return s.err
 }
 
 func syncDir(ctx context.Context, fsys filesys.FS, dir string) error {

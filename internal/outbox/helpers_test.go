@@ -3,6 +3,7 @@ package outbox
 import (
 	"context"
 	"errors"
+	"flag"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
@@ -19,6 +21,11 @@ import (
 	"github.com/caravan/caravan/state"
 	"github.com/caravan/caravan/state/memory"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line overrides it
+	goleak.VerifyTestMain(m)
+}
 
 // checker is what testing.TB and rapid.T have in common.
 type checker interface {

@@ -21,11 +21,11 @@ type note struct {
 	doneTemp, done string
 }
 
-func (n note) encode() []byte {
+func (n note) noteValue() []byte {
 	return fmt.Appendf(nil, noteFormat, noteVersion, n.temp, n.final, n.doneTemp, n.done)
 }
 
-func decodeNote(value []byte) (note, error) {
+func parseNote(value []byte) (note, error) {
 	var n note
 	var version int
 	_, err := fmt.Sscanf(string(value), noteFormat, &version, &n.temp, &n.final, &n.doneTemp, &n.done)

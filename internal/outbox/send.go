@@ -92,15 +92,14 @@ func (s *send) stage(ctx context.Context) error {
 	}
 	defer content.Close()
 
-	err = s.writeTemp(ctx, s.temp, content)
-	if err == nil && s.done != "" {
-		err = s.writeTemp(ctx, s.doneTemp, strings.NewReader(""))
-	}
-	if err != nil {
+	if err := s.writeTemps(ctx, content); err != nil {
 		s.removeTemps(ctx)
 		return err
 	}
-	return s.writeNote(ctx)
+	if err := s.saveNote(ctx); err != nil {
+		return errors.Join(err, s.withdraw(ctx)) // the note may have been stored all the same
+	}
+	return nil
 }
 
 func (s *send) chooseNames() error {
@@ -144,37 +143,51 @@ func (s *send) setFinal(name string) (err error) {
 	return err
 }
 
-func (s *send) writeTemp(ctx context.Context, name string, content io.Reader) error {
-	file, err := s.create(ctx, name, filesys.Exclusive)
-	if errors.Is(err, fs.ErrExist) {
-		// An earlier try's leftover. Truncating it would be unsafe: after half a
-		// rename by link, it is the same file as the final one.
-		if err = s.fs.Remove(ctx, s.path(name)); err == nil {
-			file, err = s.create(ctx, name, filesys.Exclusive)
+func (s *send) writeTemps(ctx context.Context, content io.Reader) error {
+	if s.done != "" {
+		done, err := s.createTemp(ctx, s.doneTemp)
+		if err == nil {
+			err = filesys.Fill(done, strings.NewReader(""))
 		}
-	}
-	if err != nil {
-		return err
-	}
-	return filesys.Fill(file, inChunks{content})
-}
-
-func (s *send) writeNote(ctx context.Context) error {
-	if s.ex.Unit().Durable() {
-		// A temporary file that a power cut took away would read as sent.
-		if err := s.syncs.next(s.dirOf(s.temp)).Flush(ctx); err != nil {
-			s.removeTemps(ctx)
+		if err != nil {
 			return err
 		}
 	}
-	if err := s.saveNote(ctx); err != nil {
-		return errors.Join(err, s.withdraw(ctx)) // the note may have been stored all the same
+	file, err := s.createTemp(ctx, s.temp)
+	if err != nil {
+		return err
 	}
-	return nil
+	if !s.ex.Unit().Durable() {
+		return filesys.Fill(file, inChunks{content})
+	}
+
+	// The names must be durable before the note, or one that a power cut took
+	// away would read as sent.
+	names := s.syncs.next(s.dirOf(s.temp))
+	if s.folder.Remote {
+		go func() { _ = names.Flush(ctx) }() // its round trips overlap the upload's
+	}
+	if err := filesys.Fill(file, inChunks{content}); err != nil {
+		return err
+	}
+	return names.Flush(ctx)
+}
+
+func (s *send) createTemp(ctx context.Context, name string) (filesys.File, error) {
+	file, err := s.create(ctx, name, filesys.Exclusive)
+	if !errors.Is(err, fs.ErrExist) {
+		return file, err
+	}
+	// An earlier try's leftover. Truncating it would be unsafe: after half a
+	// rename by link, it is the same file as the final one.
+	if err := s.fs.Remove(ctx, s.path(name)); err != nil {
+		return nil, err
+	}
+	return s.create(ctx, name, filesys.Exclusive)
 }
 
 func (s *send) saveNote(ctx context.Context) error {
-	return s.ex.Unit().Journal().Write(ctx, caravan.Note{Name: notePrefix + s.id, Value: s.note.encode()})
+	return s.ex.Unit().Journal().Write(ctx, caravan.Note{Name: notePrefix + s.id, Value: s.noteValue()})
 }
 
 // withdraw undoes a send that surely was not made. The note goes first, or the
@@ -205,7 +218,7 @@ func (s *send) removeTemps(ctx context.Context) {
 func (s *send) resume(ctx context.Context, stored []byte) (sent bool, err error) {
 	s.repeat = true
 	s.ex.SetHeader(caravan.HeaderOverruleFileName, nil)
-	if s.note, err = decodeNote(stored); err != nil {
+	if s.note, err = parseNote(stored); err != nil {
 		return false, err
 	}
 	if sent, err = s.tempIsGone(ctx); sent {
