@@ -53,6 +53,15 @@ func (w *world) suffer(m mishap, e *route.Engine) (struck bool) {
 	return calls > m.at
 }
 
+// crashAfterMove makes a run whose files are moved but not recorded as settled.
+func (w *world) crashAfterMove(e *route.Engine) {
+	w.t.Helper()
+	w.refuse("state release", "")
+	w.onceFails(e, errStaged.Error())
+	w.setGate(nil)
+	w.db.dropLeases()
+}
+
 // finished returns the names that the state knows to have been processed.
 func (w *world) finished() (names []string) {
 	for key, r := range w.db.rows {

@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/caravan/caravan/internal/filesys"
@@ -148,6 +149,11 @@ func (m mount) Remove(_ context.Context, p string) error {
 
 func (m mount) MkdirAll(_ context.Context, dir string) error {
 	return m.do("mkdir", dir, func() error {
+		for p := dir; p != "/" && p != "."; p = path.Dir(p) {
+			if n, exists := m.nodes[p]; exists && !n.isDir {
+				return syscall.ENOTDIR
+			}
+		}
 		m.mkdirs(dir)
 		return nil
 	})

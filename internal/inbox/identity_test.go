@@ -232,10 +232,7 @@ func TestCorrectedFileRunsIfNoPartWentThrough(t *testing.T) {
 func TestNextFileIsNotHeldBecauseTheLastWasMovedUnrecorded(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.put("daily", "1\n")
-		w.refuse("state release", "")
-		w.onceFails(w.byLine(""), errStaged.Error())
-		w.setGate(nil)
-		w.db.dropLeases()
+		w.crashAfterMove(w.byLine(""))
 		w.put("daily", "2\n")
 		w.once(w.byLine(""))
 		w.wantTaken("1", "2")

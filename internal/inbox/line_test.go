@@ -2,7 +2,10 @@ package inbox_test
 
 import (
 	"context"
+	"maps"
+	"path"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -32,6 +35,41 @@ func TestRoundTripsOverlapWhileStepsKeepTheirOrder(t *testing.T) {
 		w.wantTaken(names...)
 		if roundTrips := (time.Since(began) - time.Second) / (20 * time.Millisecond); roundTrips > 50 {
 			t.Errorf("1,000 files took as long as %d round trips", roundTrips)
+		}
+	})
+}
+
+func TestMovesShareSyncsAndEachIsSyncedBeforeItIsSettled(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.putMany("f", 100)
+		var mu sync.Mutex
+		moved, synced := map[string]bool{}, map[string]bool{}
+		w.setGate(func(c call, do func() error) error {
+			if c.op == "rename" {
+				time.Sleep(time.Duration(c.path[len(c.path)-1]-'0') * time.Millisecond) // so that some land during a sync
+			} else if c == (call{"sync", "/in/.camel"}) {
+				time.Sleep(5 * time.Millisecond)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			err := do()
+			switch {
+			case c.op == "rename" && err == nil:
+				moved[path.Base(c.path)] = true
+			case c == call{"sync", "/in"}:
+				covered := maps.Clone(moved)
+				mu.Unlock()
+				time.Sleep(5 * time.Millisecond)
+				mu.Lock()
+				maps.Copy(synced, covered)
+			case c.op == "state release" && !synced[c.path]:
+				t.Errorf("%s was settled before its move was durable", c.path)
+			}
+			return err
+		})
+		w.once(w.whole(""))
+		if syncs := w.takeCalls()["sync"]; syncs > 20 {
+			t.Errorf("%d syncs for 100 files", syncs)
 		}
 	})
 }

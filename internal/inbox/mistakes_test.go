@@ -82,7 +82,7 @@ func TestTwoRoutesOnOneFolder(t *testing.T) {
 func FuzzOptions(f *testing.F) {
 	for _, seed := range []string{
 		"sortBy=reverse:ignoreCase:${file:name};file:size", "doneFileName=x${file:name.noext}.y", "antInclude=**/[a{*,?\\&recursive=true",
-		"move=${file:parent}/../a/${file:name}&preMove=//w", "fileName=a${file:name}(&include=a|(b)",
+		"move=${file:parent}/../a/${file:name}&preMove=//w", "fileName=a${file:name}(&include=a|(b)", "move=a",
 	} {
 		f.Add(seed)
 	}

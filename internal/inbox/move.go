@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/caravan/caravan"
 )
 
@@ -141,10 +143,11 @@ func (d *delivery) relocate(ctx context.Context, to string) error {
 		}
 		return errChanged
 	}
-	if err := d.dirs.sync(ctx, parent(d.layout.onFS(to))); err != nil {
-		return err
+	var syncs errgroup.Group
+	for _, place := range []string{from, to} {
+		syncs.Go(func() error { return d.dirs.sync(ctx, parent(d.layout.onFS(place))) })
 	}
-	return d.dirs.sync(ctx, parent(d.layout.onFS(from)))
+	return syncs.Wait()
 }
 
 func (d *delivery) rename(ctx context.Context, place string) error {

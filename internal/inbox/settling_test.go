@@ -289,10 +289,7 @@ func TestStateFaultInsideTheRouteDoesNotSendTheFileToTheErrors(t *testing.T) {
 func TestNextFileWithTheSameSizeAndTimeIsNotTakenForOneThatWasMovedUnrecorded(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.disk.write("/in/daily", "old", time.Unix(0, 0))
-		w.refuse("state release", "")
-		w.onceFails(w.whole(""), errStaged.Error())
-		w.setGate(nil)
-		w.db.dropLeases()
+		w.crashAfterMove(w.whole(""))
 		w.disk.write("/in/daily", "new", time.Unix(0, 0))
 		w.once(w.whole(""))
 		w.wantTaken("old", "new")
