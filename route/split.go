@@ -66,6 +66,7 @@ func (d splitStep) compile(s *scope) compiledStep {
 		return compiledStep{}
 	}
 	label := "Split(" + d.splitter.Name() + ")"
+	s.mistake(label, validate(d.splitter))
 	settings := splitSettings{Settings: split.Settings{
 		Workers: 1, FailureLimit: DefaultFailureLimit, ExhaustionLimit: DefaultExhaustionLimit,
 	}}

@@ -101,6 +101,35 @@ func (t setStep) compile(s *scope) compiledStep {
 	}}
 }
 
+// A formatStep has one of its two set.
+type formatStep struct {
+	marshaler   caravan.Marshaler
+	unmarshaler caravan.Unmarshaler
+}
+
+func (f formatStep) compile(s *scope) compiledStep {
+	var step compiledStep
+	switch {
+	case f.marshaler != nil:
+		step = compiledStep{label: "Marshal", process: f.marshaler.Marshal}
+		s.mistake(step.label, validate(f.marshaler))
+	case f.unmarshaler != nil:
+		step = compiledStep{label: "Unmarshal", process: f.unmarshaler.Unmarshal}
+		s.mistake(step.label, validate(f.unmarshaler))
+	default:
+		s.mistake("Marshal or Unmarshal", errors.New("the format is nil"))
+	}
+	return step
+}
+
+// validate lets a format or a splitter report bad settings before the start.
+func validate[T any](value T) error {
+	if checked, ok := any(value).(interface{ Validate() error }); ok {
+		return checked.Validate()
+	}
+	return nil
+}
+
 type stopStep struct{}
 
 func (stopStep) compile(*scope) compiledStep {

@@ -58,6 +58,16 @@ func (s *Steps[B]) SetProperty(name string, value caravan.Expression) B {
 	return s.add(setStep{setProperty, name, value}, callSite())
 }
 
+// Marshal replaces the body by its encoded form.
+func (s *Steps[B]) Marshal(format caravan.Marshaler) B {
+	return s.add(formatStep{marshaler: format}, callSite())
+}
+
+// Unmarshal replaces the body by its decoded form.
+func (s *Steps[B]) Unmarshal(format caravan.Unmarshaler) B {
+	return s.add(formatStep{unmarshaler: format}, callSite())
+}
+
 // Filter runs the block if the condition holds. Either way the route goes on.
 func (s *Steps[B]) Filter(condition caravan.Expression, block *Block) B {
 	at := callSite()

@@ -13,7 +13,9 @@ import (
 // to other content. Go values are compared as JSON, which follows pointers and
 // orders maps; what JSON cannot express, such as an iterator, is taken on trust.
 func fingerprint(content any) (string, error) {
-	switch content.(type) {
+	switch content := content.(type) {
+	case caravan.Records:
+		return fingerprint(content.Source())
 	case caravan.Stream, string, []byte:
 		return caravan.Checksum(content)
 	}
