@@ -11,8 +11,9 @@ import (
 // directories lets the deliveries that are at work share their calls on a
 // directory. The end of one's context must not fail the others.
 type directories struct {
-	fsys            filesys.FS
-	making, syncing singleflight.Group
+	fsys   filesys.FS
+	making singleflight.Group
+	syncs  *filesys.DirSyncs
 }
 
 func (d *directories) make(ctx context.Context, dir string) error {
@@ -22,14 +23,5 @@ func (d *directories) make(ctx context.Context, dir string) error {
 
 // sync returns after a sync of dir that began after the call.
 func (d *directories) sync(ctx context.Context, dir string) error {
-	for joined := 0; ; joined++ {
-		led := false
-		_, err, _ := d.syncing.Do(dir, func() (any, error) {
-			led = true
-			return nil, ignoreMissing(d.fsys.SyncDir(context.WithoutCancel(ctx), dir))
-		})
-		if led || joined > 0 { // the first that it joins may have begun too early
-			return err
-		}
-	}
+	return d.syncs.Next(dir).Flush(context.WithoutCancel(ctx))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/internal/backoff"
+	"github.com/caravan/caravan/internal/filesys"
 )
 
 const (
@@ -54,7 +55,7 @@ type session struct {
 }
 
 func newSession(c *consumer, intake component.Intake) *session {
-	return &session{consumer: c, intake: intake, line: newLine(c.options.concurrency), dirs: directories{fsys: c.folder.FS}}
+	return &session{consumer: c, intake: intake, line: newLine(c.options.concurrency), dirs: directories{fsys: c.folder.FS, syncs: filesys.NewDirSyncs(c.folder.FS)}}
 }
 
 func (s *session) watchForStop(ctx context.Context) (end func()) {

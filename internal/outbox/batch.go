@@ -165,5 +165,5 @@ func (b *batch) makeDurable(ctx context.Context) error {
 			return err
 		}
 	}
-	return syncDir(ctx, b.outbox.folder.FS, b.outbox.dirOf(b.name)) // opening may have made the file
+	return filesys.NewDirSyncs(b.outbox.folder.FS).Next(b.outbox.dirOf(b.name)).Flush(ctx) // opening may have made the file
 }

@@ -26,7 +26,7 @@ type sender struct {
 	step      string
 	tempPath  sidePath
 	asidePath sidePath
-	syncs     dirSyncs
+	syncs     *filesys.DirSyncs
 }
 
 func newSender(o *outbox, endpoint *component.Endpoint) *sender {
@@ -39,7 +39,7 @@ func newSender(o *outbox, endpoint *component.Endpoint) *sender {
 		step:      markOf(endpoint.Step + "\x00" + template),
 		tempPath:  newSidePath(endpoint, "tempFileName", o.tempFileName),
 		asidePath: newSidePath(endpoint, "moveExisting", o.moveExisting),
-		syncs:     dirSyncs{fs: o.folder.FS, latest: map[string]*dirSync{}},
+		syncs:     filesys.NewDirSyncs(o.folder.FS),
 	}
 }
 
@@ -163,7 +163,7 @@ func (s *send) writeTemps(ctx context.Context, content io.Reader) error {
 
 	// The names must be durable before the note, or one that a power cut took
 	// away would read as sent.
-	names := s.syncs.next(s.dirOf(s.temp))
+	names := s.syncs.Next(s.dirOf(s.temp))
 	if s.folder.Remote {
 		go func() { _ = names.Flush(ctx) }() // its round trips overlap the upload's
 	}
@@ -244,7 +244,7 @@ func (s *send) finish(ctx context.Context) error {
 	}
 	if s.done != "" {
 		// After a power cut, the done file must not be there without the file.
-		if err := s.syncs.next(s.dirOf(s.final)).Flush(ctx); err != nil {
+		if err := s.syncs.Next(s.dirOf(s.final)).Flush(ctx); err != nil {
 			return err
 		}
 		err := s.fs.Replace(ctx, s.path(s.doneTemp), s.path(s.done))
@@ -258,4 +258,4 @@ func (s *send) finish(ctx context.Context) error {
 	return nil
 }
 
-func (s *send) syncLater(name string) { s.ex.Unit().FlushLater(s.syncs.next(s.dirOf(name))) }
+func (s *send) syncLater(name string) { s.ex.Unit().FlushLater(s.syncs.Next(s.dirOf(name))) }
