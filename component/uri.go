@@ -88,7 +88,8 @@ func (u *URI) parseAddress(address string, properties Properties) error {
 	if hasHost {
 		authority, path := cutOutsidePlaceholders(address, '/')
 		at := strings.LastIndexByte(authority, '@')
-		if at < 0 && !hostPortPattern.MatchString(placeholderPattern.ReplaceAllString(authority, "0")) {
+		host := hostPortPattern.FindStringSubmatch(placeholderPattern.ReplaceAllString(authority, "0"))
+		if at < 0 && (host == nil || host[3] != "" && strings.Contains(path, "@")) {
 			return errBadPort
 		}
 		if at >= 0 {

@@ -116,11 +116,12 @@ func TestMistakesShowNoSecret(t *testing.T) {
 			To("log:x?password="+secret+"%zz").
 			To("log:x?password=a&"+secret).
 			To("log://ops:"+secret+"/x@bank/in").
+			To("log://ops:123/"+secret+"@bank/in?unknown=1").
 			To("log://ops:"+secret+"?x@bank/in"))
 
 	err := r.Check()
 
-	wantError(t, err, nil, "8 mistakes")
+	wantError(t, err, nil, "9 mistakes")
 	if strings.Contains(err.Error(), secret) {
 		t.Errorf("the secret shows in:\n%v", err)
 	}

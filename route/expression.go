@@ -173,7 +173,13 @@ func (s *scope) optionalPredicate(label string, condition caravan.Expression) ca
 }
 
 func (s *scope) simpleEnv() simple.Env {
-	return simple.Env{RouteID: s.route.id, Properties: s.properties}
+	expanded := map[string]string{}
+	for key, value := range s.properties {
+		if value, err := s.properties.Expand(value); err == nil { // else it is a mistake only where it is used
+			expanded[key] = value
+		}
+	}
+	return simple.Env{RouteID: s.route.id, Properties: expanded}
 }
 
 func isTrue(value any) bool {

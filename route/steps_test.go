@@ -12,17 +12,17 @@ import (
 )
 
 func TestSettersChangeTheMessageInOrder(t *testing.T) {
-	r := newRig(t).with([]route.Option{route.WithProperties(map[string]string{"bank": "First"})},
+	r := newRig(t).with([]route.Option{route.WithProperties(map[string]string{"bank": "{{name}}", "name": "First"})},
 		route.From("direct:in").RouteID("greeter").
 			SetHeader("Bank", route.Constant("{{bank}}")).
 			SetProperty("was", route.Body()).
-			SetBody(route.Simple("${header.bank} to ${header.who} via ${routeId}: ${exchangeProperty.was}")))
+			SetBody(route.Simple("${header.bank}=${properties:bank} to ${header.who} via ${routeId}: ${exchangeProperty.was}")))
 
 	reply, err := r.Request(t.Context(), "direct:in", "hello", route.WithHeader("WHO", "Second"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "reply", reply.Body(), any("First to Second via greeter: hello"))
+	equal(t, "reply", reply.Body(), any("First=First to Second via greeter: hello"))
 }
 
 func TestDataIsNeverEvaluated(t *testing.T) {
