@@ -13,25 +13,46 @@ type Processor func(ctx context.Context, ex *Exchange) error
 // An Exchange carries one message down a route. Exchanges are never reused, so
 // code may keep one, or its body. It is for one goroutine at a time.
 type Exchange struct {
-	message      Message
-	properties   *values
-	visits       *values // for each step that asked, how often it has run
-	failure      *Failure
-	originalBody any
-	family       *family
-	index        int // among the parts of a split
-	record       int
-	last         bool
-	stopped      bool
+	// A split makes one for each record, and the collector's work is the larger
+	// part of a record's cost. So all but these few fields is in rest.
+	body    any
+	rest    *rest
+	call    handlerContext // for its first typed handler, which then allocates nothing
+	index   int            // among the parts of a split
+	record  uint32         // 0 if it is index+1, or too large
+	last    bool
+	stopped bool
+	owns    bool // whether rest is this exchange's alone
 }
 
-// family is what all parts of one split have in common, so that each part need
-// not carry it. An exchange that is not a part has a family to itself.
+// rest is shared by the parts of a split until one of them changes something.
+type rest struct {
+	family     *family
+	headers    *values
+	properties *values
+	visits     *values // for each step that asked, how often it has run
+	failure    *Failure
+
+	originalBody any // set once the rest is owned
+}
+
+// family is what never differs between the parts of one split. An exchange that
+// is not a part has a family to itself.
 type family struct {
 	unit     *Unit
 	headers  *values // the headers that each member starts with
 	idPrefix string
 	depth    int
+}
+
+// own returns the exchange's rest, ready to be changed.
+func (ex *Exchange) own() *rest {
+	if !ex.owns {
+		own := *ex.rest
+		own.originalBody = ex.body
+		ex.rest, ex.owns = &own, true
+	}
+	return ex.rest
 }
 
 // NewExchange returns an exchange that belongs to no durable input and has a
@@ -45,28 +66,32 @@ func NewExchange(body any) *Exchange {
 // can use it to drop a repeat.
 func (ex *Exchange) ID() string {
 	if !ex.IsPart() {
-		return ex.family.unit.id()
+		return ex.rest.family.unit.id()
 	}
-	return ex.family.idPrefix + strconv.Itoa(ex.index)
+	return ex.rest.family.idPrefix + strconv.Itoa(ex.index)
 }
 
 // Body returns the body as it is. A file's body is a [Stream]; see [BodyAs].
-func (ex *Exchange) Body() any { return ex.message.body }
+func (ex *Exchange) Body() any { return ex.body }
 
 // SetBody replaces the body. An [io.Reader] can be read only once, which would
 // leave a redelivery with half a message, so it is wrapped in a [Stream].
-func (ex *Exchange) SetBody(body any) { ex.message.body = rereadable(body) }
+func (ex *Exchange) SetBody(body any) {
+	ex.own()
+	ex.body = rereadable(body)
+}
 
 // Header returns a header's value, or nil. Header names ignore case.
-func (ex *Exchange) Header(name string) any { return ex.message.headers.get(name, anyCase) }
+func (ex *Exchange) Header(name string) any { return ex.rest.headers.get(name, anyCase) }
 
 // SetHeader sets a header. A nil value removes it.
 func (ex *Exchange) SetHeader(name string, value any) {
-	ex.message.headers = ex.message.headers.with(name, value, ex.family.depth, anyCase)
+	own := ex.own()
+	own.headers = own.headers.with(name, value, own.family.depth, anyCase)
 }
 
 // Headers yields every header.
-func (ex *Exchange) Headers() iter.Seq2[string, any] { return ex.message.headers.all() }
+func (ex *Exchange) Headers() iter.Seq2[string, any] { return ex.rest.headers.all() }
 
 // Property returns a property's value, or nil. Unlike headers, properties are
 // not sent anywhere, survive a redelivery, and have case-sensitive names.
@@ -76,16 +101,17 @@ func (ex *Exchange) Property(name string) any {
 			return value
 		}
 	}
-	return ex.properties.get(name, exactCase)
+	return ex.rest.properties.get(name, exactCase)
 }
 
 // SetProperty sets a property. A nil value removes it.
 func (ex *Exchange) SetProperty(name string, value any) {
-	ex.properties = ex.properties.with(name, value, ex.family.depth, exactCase)
+	own := ex.own()
+	own.properties = own.properties.with(name, value, own.family.depth, exactCase)
 }
 
 // Properties yields every property that was set with [Exchange.SetProperty].
-func (ex *Exchange) Properties() iter.Seq2[string, any] { return ex.properties.all() }
+func (ex *Exchange) Properties() iter.Seq2[string, any] { return ex.rest.properties.all() }
 
 // Stop ends the exchange after the current step, as a success.
 func (ex *Exchange) Stop() { ex.stopped = true }
@@ -94,12 +120,16 @@ func (ex *Exchange) Stop() { ex.stopped = true }
 func (ex *Exchange) Stopped() bool { return ex.stopped }
 
 // Unit returns the unit of work that the exchange belongs to.
-func (ex *Exchange) Unit() *Unit { return ex.family.unit }
+func (ex *Exchange) Unit() *Unit { return ex.rest.family.unit }
 
 // Copy returns an exchange with the same id and content that later steps do
 // not change. The body and the values themselves are shared, not cloned.
 func (ex *Exchange) Copy() *Exchange {
 	copied := *ex
+	copied.call = handlerContext{}
+	if ex.owns {
+		copied.rest = new(*ex.rest)
+	}
 	return &copied
 }
 
@@ -108,11 +138,12 @@ func (ex *Exchange) Copy() *Exchange {
 // route that passes the step twice gets two. Destinations use it to tell a
 // repeat from a second send.
 func (ex *Exchange) Visit(step string) string {
-	if ex.failure != nil {
+	own := ex.own()
+	if own.failure != nil {
 		step += "e" // what is sent about a failure is never a repeat of what is sent without one
 	}
-	earlier, _ := ex.visits.get(step, exactCase).(int)
-	ex.visits = ex.visits.with(step, earlier+1, 0, exactCase)
+	earlier, _ := own.visits.get(step, exactCase).(int)
+	own.visits = own.visits.with(step, earlier+1, 0, exactCase)
 	if earlier == 0 {
 		return ex.ID() + "-" + step
 	}
@@ -127,15 +158,19 @@ type Snapshot struct {
 
 // Snapshot notes what [Exchange.Restore] needs. It copies no data, so a body
 // that a step changes in place stays changed.
-func (ex *Exchange) Snapshot() Snapshot { return Snapshot{ex.message, ex.visits} }
+func (ex *Exchange) Snapshot() Snapshot {
+	return Snapshot{Message{ex.body, ex.rest.headers}, ex.rest.visits}
+}
 
 // Restore readies the exchange to run a step again. Properties are kept.
 func (ex *Exchange) Restore(s Snapshot) {
-	ex.message, ex.visits, ex.stopped = s.message, s.visits, false
+	own := ex.own()
+	ex.body, own.headers, own.visits, ex.stopped = s.message.body, s.message.headers, s.visits, false
 }
 
 // RestoreOriginal puts back the body and headers that the exchange began with:
 // those of the input or, in a split, those of the part.
 func (ex *Exchange) RestoreOriginal() {
-	ex.message, ex.stopped = Message{ex.originalBody, ex.family.headers}, false
+	own := ex.own()
+	ex.body, own.headers, ex.stopped = own.originalBody, own.family.headers, false
 }

@@ -48,14 +48,14 @@ func (f *Failure) Unwrap() error { return f.Cause }
 // Err returns the error that is being dealt with, or nil. It is set for an
 // exception clause, its hooks and the dead-letter channel.
 func (ex *Exchange) Err() error {
-	if ex.failure == nil {
+	if ex.rest.failure == nil {
 		return nil
 	}
-	return ex.failure.Cause
+	return ex.rest.failure.Cause
 }
 
 // Failure is [Exchange.Err] with the step and the number of attempts.
-func (ex *Exchange) Failure() *Failure { return ex.failure }
+func (ex *Exchange) Failure() *Failure { return ex.rest.failure }
 
 // SetFailure is for error handlers. A step fails by returning an error.
-func (ex *Exchange) SetFailure(f *Failure) { ex.failure = f }
+func (ex *Exchange) SetFailure(f *Failure) { ex.own().failure = f }

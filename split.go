@@ -1,6 +1,9 @@
 package caravan
 
-import "context"
+import (
+	"context"
+	"math"
+)
 
 // A Splitter cuts a message into parts, one at a time. The same body must always
 // give the same parts in the same order, because a split that resumes knows its
@@ -29,48 +32,41 @@ type Part struct {
 
 // Parts makes the exchanges for the parts of one split, on one goroutine.
 type Parts struct {
-	parent *Exchange
-	family *family
-	spare  []Exchange
-	made   int
+	rest  *rest
+	slab  []Exchange
+	taken int // from slab
 }
 
-// slab is how many exchanges come from one allocation. It is small because an
-// exchange that is kept holds on to its neighbours.
-const slab = 16
+// largestSlab is how many exchanges come from one allocation. It is small because
+// an exchange that is kept holds on to its neighbours. With 31 it fills 2 KiB.
+const largestSlab = 31
 
-// Parts starts a split of the exchange. The id comes from [Exchange.Visit].
+// Parts starts a split of the exchange. The id comes from [Exchange.Visit]. Each
+// part starts with the headers and properties that the exchange has now.
 func (ex *Exchange) Parts(id string) *Parts {
-	return &Parts{parent: ex, family: &family{
-		unit:     ex.family.unit,
-		headers:  ex.message.headers,
-		idPrefix: id + "-",
-		depth:    ex.family.depth + 1,
+	parent := ex.rest
+	return &Parts{rest: &rest{
+		family:  &family{unit: parent.family.unit, headers: parent.headers, idPrefix: id + "-", depth: parent.family.depth + 1},
+		headers: parent.headers, properties: parent.properties, failure: parent.failure,
 	}}
 }
 
-// Exchange returns the exchange for the part at index, counted from 0. It starts
-// with the parent's headers and properties.
+// Exchange returns the exchange for the part at index, counted from 0.
 func (p *Parts) Exchange(part Part, index int, last bool) *Exchange {
-	if len(p.spare) == 0 {
-		p.spare = make([]Exchange, min(p.made+1, slab))
+	if p.taken == len(p.slab) {
+		p.slab, p.taken = make([]Exchange, min(2*len(p.slab)+2, largestSlab)), 0
 	}
-	ex := &p.spare[0]
-	p.spare = p.spare[1:]
-	p.made++
-
-	body := rereadable(part.Body)
-	ex.message = Message{body, p.family.headers}
-	ex.originalBody = body
-	ex.properties = p.parent.properties
-	ex.failure = p.parent.failure
-	ex.family = p.family
-	ex.index, ex.record, ex.last = index, part.Record, last
+	ex := &p.slab[p.taken]
+	p.taken++
+	ex.body, ex.rest, ex.index, ex.last = rereadable(part.Body), p.rest, index, last
+	if part.Record > 0 && int64(part.Record) <= math.MaxUint32 {
+		ex.record = uint32(part.Record)
+	}
 	return ex
 }
 
 // IsPart reports whether a split made the exchange.
-func (ex *Exchange) IsPart() bool { return ex.family.depth > 0 }
+func (ex *Exchange) IsPart() bool { return ex.rest.family.depth > 0 }
 
 // Record returns where a part stands in its message, counted from 1; see
 // [Part]. It is 0 for an exchange that is not a part.
@@ -78,14 +74,14 @@ func (ex *Exchange) Record() int {
 	if ex.record == 0 && ex.IsPart() {
 		return ex.index + 1
 	}
-	return ex.record
+	return int(ex.record)
 }
 
 // Inherits reports whether a part has the named header from its parent, as all
 // its siblings do, rather than from a step that ran for this part.
 func (ex *Exchange) Inherits(header string) bool {
-	found := ex.message.headers.find(header, anyCase)
-	return found != nil && found.depth < ex.family.depth
+	found := ex.rest.headers.find(header, anyCase)
+	return found != nil && found.depth < ex.rest.family.depth
 }
 
 // splitProperty works out Camel's split properties on demand, which spares

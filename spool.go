@@ -1,6 +1,7 @@
 package caravan
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -56,7 +57,7 @@ type fileSpool struct {
 }
 
 func (s *fileSpool) Open() (io.ReadCloser, error) {
-	return io.NopCloser(io.NewSectionReader(s, 0, s.size)), nil
+	return io.NopCloser(bufio.NewReaderSize(io.NewSectionReader(s, 0, s.size), 64<<10)), nil
 }
 
 // ReadAt goes through the spool so that an open reader keeps the file alive.

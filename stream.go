@@ -1,7 +1,6 @@
 package caravan
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
@@ -52,14 +51,10 @@ func OpenText(body any) (io.ReadCloser, error) {
 	if declared, ok := body.(interface{ Charset() encoding.Encoding }); ok && declared.Charset() != nil {
 		charset = declared.Charset()
 	}
-	var source io.Reader = raw
-	if _, onDisk := body.(Stream); onDisk {
-		source = bufio.NewReaderSize(raw, 64<<10) // the decoder asks for only 4 KiB at a time
-	}
 	return struct {
 		io.Reader
 		io.Closer
-	}{transform.NewReader(source, unicode.BOMOverride(charset.NewDecoder())), raw}, nil
+	}{transform.NewReader(raw, unicode.BOMOverride(charset.NewDecoder())), raw}, nil
 }
 
 // Checksum returns the SHA-256 of a body's bytes, in hexadecimal.

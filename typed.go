@@ -9,10 +9,10 @@ import (
 // BodyAs returns the body as a T, converted as [As] describes. The caller
 // should close a reader that it asks for.
 func BodyAs[T any](ex *Exchange) (T, error) {
-	if same, ok := ex.message.body.(T); ok {
+	if same, ok := ex.body.(T); ok {
 		return same, nil
 	}
-	body, err := converted[T](ex.message.body)
+	body, err := converted[T](ex.body)
 	if err != nil {
 		err = fmt.Errorf("body: %w", err)
 	}
@@ -40,7 +40,7 @@ func Handle[T any](handle func(context.Context, T) error) Processor {
 		if opened := openedReader(ex, body); opened != nil {
 			defer opened.Close()
 		}
-		return handle(&handlerContext{ctx, ex}, body)
+		return handle(ex.handlerContext(ctx), body)
 	}
 }
 
@@ -55,7 +55,7 @@ func Map[T, U any](transform func(context.Context, T) (U, error)) Processor {
 		if opened != nil {
 			defer opened.Close()
 		}
-		result, err := transform(&handlerContext{ctx, ex}, body)
+		result, err := transform(ex.handlerContext(ctx), body)
 		if err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func Map[T, U any](transform func(context.Context, T) (U, error)) Processor {
 
 // openedReader returns body if it is a reader that BodyAs opened.
 func openedReader[T any](ex *Exchange, body T) io.Closer {
-	if _, wasOne := ex.message.body.(T); wasOne {
+	if _, wasOne := ex.body.(T); wasOne {
 		return nil
 	}
 	closer, _ := any(body).(io.ReadCloser)
@@ -87,7 +87,15 @@ func MessageID(ctx context.Context) string {
 
 type exchangeKey struct{}
 
-// handlerContext is half the size of what context.WithValue makes, and one is made per record.
+// handlerContext never uses the exchange's own twice, as a handler may keep its context.
+func (ex *Exchange) handlerContext(ctx context.Context) context.Context {
+	if ex.call.ex != nil {
+		return &handlerContext{ctx, ex}
+	}
+	ex.call = handlerContext{ctx, ex}
+	return &ex.call
+}
+
 type handlerContext struct {
 	context.Context
 	ex *Exchange

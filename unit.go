@@ -42,7 +42,9 @@ func NewUnit(input Input) *Unit { return &Unit{input: input} }
 
 // NewExchange returns the exchange that carries the input's message.
 func (u *Unit) NewExchange(m Message) *Exchange {
-	return &Exchange{message: m, originalBody: m.body, family: &family{unit: u, headers: m.headers}}
+	return &Exchange{body: m.body, owns: true, rest: &rest{
+		family: &family{unit: u, headers: m.headers}, headers: m.headers, originalBody: m.body,
+	}}
 }
 
 func (u *Unit) id() string {

@@ -19,23 +19,32 @@ type lineSplitter struct{}
 
 func (lineSplitter) Name() string { return "lines" }
 
-func (lineSplitter) Split(_ context.Context, ex *caravan.Exchange, yield func(caravan.Part) bool) error {
+func (lineSplitter) Split(ctx context.Context, ex *caravan.Exchange, yield func(caravan.Part) bool) error {
 	text, err := caravan.OpenText(ex.Body())
 	if err != nil {
 		return fmt.Errorf("body: %w", err)
 	}
 	defer text.Close()
 
-	reader := lines.NewReader(text)
-	for {
-		line, ok := reader.Next()
-		if !ok {
-			return reader.Err()
+	reader := lines.NewReader(lines.Until(ctx, text))
+	var group [32]string
+	for filled := len(group); filled == len(group); {
+		first := reader.Number() + 1
+		for filled = 0; filled < len(group); filled++ {
+			var ok bool
+			if group[filled], ok = reader.Next(); !ok {
+				break
+			}
 		}
-		if line != "" && !yield(caravan.Part{Body: line, Record: reader.Number()}) {
-			return nil
+		// To make a string an any allocates, unless it is taken from an array that is one already.
+		bodies := reflect.ValueOf(group)
+		for i, line := range group[:filled] {
+			if line != "" && !yield(caravan.Part{Body: bodies.Index(i).Interface(), Record: first + i}) {
+				return nil
+			}
 		}
 	}
+	return reader.Err()
 }
 
 // items splits the value of an [Expression].
@@ -43,12 +52,14 @@ type items struct{}
 
 func (items) Name() string { return "items" }
 
-func (items) Split(_ context.Context, ex *caravan.Exchange, yield func(caravan.Part) bool) error {
+func (items) Split(ctx context.Context, ex *caravan.Exchange, yield func(caravan.Part) bool) error {
 	each := func(item any) bool { return item == nil || yield(caravan.Part{Body: item}) }
 
-	switch value := reflect.ValueOf(ex.Body()); ex.Body().(type) {
+	switch body := ex.Body().(type) {
 	case nil:
 		return fmt.Errorf("nothing to split: %w", caravan.ErrNoValue)
+	case caravan.Records:
+		return body.Each(ctx, yield)
 	case caravan.Stream:
 		return errors.New("a stream has no items; split it with route.Lines or a format's splitter")
 	case string, []byte:
@@ -60,7 +71,7 @@ func (items) Split(_ context.Context, ex *caravan.Exchange, yield func(caravan.P
 		}
 		return nil
 	default:
-		return eachOf(value, each)
+		return eachOf(reflect.ValueOf(body), each)
 	}
 }
 

@@ -2,11 +2,8 @@ package inbox
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"io/fs"
 	"time"
@@ -76,28 +73,9 @@ func (d *delivery) hash(ctx context.Context, place string, consume func(io.Reade
 	}
 	defer source.Close()
 
-	r := &hashingReader{ctx: ctx, source: io.LimitReader(source, d.file.stamp.Size+1), hash: sha256.New()}
-	if err := consume(r); err != nil {
-		return "", 0, err
-	}
-	return hex.EncodeToString(r.hash.Sum(nil)), r.size, nil
-}
-
-type hashingReader struct {
-	ctx    context.Context
-	source io.Reader
-	hash   hash.Hash
-	size   int64
-}
-
-func (r *hashingReader) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := r.source.Read(p)
-	r.hash.Write(p[:n])
-	r.size += int64(n)
-	return n, err
+	r := newHashingReader(ctx, io.LimitReader(source, d.file.stamp.Size+1))
+	err = consume(r)
+	return r.finish(), r.size, err
 }
 
 // checkStamp fails unless the file is as it was listed.

@@ -27,6 +27,7 @@ type turn struct {
 	submitted int64
 	resumed   int64
 	readErr   error
+	headroom  *headroom
 
 	// A part that completes touches only these, and only to read them.
 	halted   atomic.Bool
@@ -77,7 +78,9 @@ func (t *turn) run(whole *caravan.Exchange) {
 				submit(waiting, false)
 			}
 			waiting = part
-			t.read++
+			if t.read++; t.read == headroomAfter {
+				t.headroom = holdHeadroom()
+			}
 			return !t.halted.Load()
 		})
 	})
