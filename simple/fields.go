@@ -90,6 +90,9 @@ func (f *fieldFinder) member(holder any, name string, quotable bool) (any, error
 	if entries, ok := holder.(map[string]any); ok {
 		return entries[name], nil
 	}
+	if record, ok := holder.(caravan.Fields); ok {
+		return recordMember(record, name, quotable)
+	}
 	v := reflect.Indirect(reflect.ValueOf(holder))
 	switch {
 	case !v.IsValid():
@@ -119,6 +122,20 @@ func (f *fieldFinder) member(holder any, name string, quotable bool) (any, error
 		hint = suggest.Hint(name, names)
 	}
 	return nil, fmt.Errorf("%s has no %s%s", v.Type(), fieldLabel(name, quotable), hint)
+}
+
+// recordMember treats a table's row like a struct, and an object like a map. The
+// error lists no columns, since a file without a header has content in their place.
+func recordMember(record caravan.Fields, name string, quotable bool) (any, error) {
+	value, found := record.Lookup(name)
+	if found || !record.IsRow() {
+		return value, nil
+	}
+	hint := ""
+	if closest, ok := suggest.Closest(name, record.Keys().Names()); ok && quotable {
+		hint = suggest.Hint(name, []string{closest})
+	}
+	return nil, fmt.Errorf("the row has no %s%s", fieldLabel(name, quotable), hint)
 }
 
 func fieldLabel(name string, quotable bool) string {

@@ -1,0 +1,103 @@
+package caravan
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"unicode/utf8"
+)
+
+var errNotUTF8 = errors.New("the text is not UTF-8")
+
+// MarshalJSON returns the record as an object with its keys in order.
+func (f Fields) MarshalJSON() ([]byte, error) { return f.AppendText(nil) }
+
+// MarshalText is [Fields.MarshalJSON].
+func (f Fields) MarshalText() ([]byte, error) { return f.AppendText(nil) }
+
+// String returns the record as JSON, or why it cannot be.
+func (f Fields) String() string {
+	text, err := f.AppendText(nil)
+	if err != nil {
+		return "!(" + err.Error() + ")"
+	}
+	return string(text)
+}
+
+// AppendText appends the record as JSON. Unlike encoding/json, it refuses a
+// string that is not UTF-8 rather than alter it, and does not escape HTML.
+func (f Fields) AppendText(out []byte) (_ []byte, err error) {
+	out = append(out, '{')
+	for i := range f.Len() {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if out, err = f.appendMember(out, i); err != nil {
+			return nil, fmt.Errorf("field %d: %w", i+1, err)
+		}
+	}
+	return append(out, '}'), nil
+}
+
+func (f Fields) appendMember(out []byte, i int) ([]byte, error) {
+	out, err := appendJSONString(out, f.NameAt(i))
+	if err != nil {
+		return nil, err
+	}
+	out = append(out, ':')
+	if text, ok := f.TextAt(i); ok {
+		return appendJSONString(out, text)
+	}
+	return appendJSON(out, f.ValueAt(i))
+}
+
+// appendJSON spares the commonest values the cost of an encoder.
+func appendJSON(out []byte, value any) ([]byte, error) {
+	switch value := value.(type) {
+	case nil:
+		return append(out, "null"...), nil
+	case bool:
+		return strconv.AppendBool(out, value), nil
+	case int64:
+		return strconv.AppendInt(out, value, 10), nil
+	case Fields:
+		return value.AppendText(out)
+	case json.Number:
+		if value != "" && (value[0] == '-' || '0' <= value[0] && value[0] <= '9') {
+			if longer := append(out, value...); json.Valid(longer[len(out):]) && longer[len(longer)-1] > ' ' {
+				return longer, nil
+			}
+		}
+		return nil, errors.New("the json.Number is not a number")
+	}
+	return appendEncoded(out, value)
+}
+
+func appendJSONString(out []byte, text string) ([]byte, error) {
+	var seen byte
+	for i := range len(text) {
+		c := text[i]
+		if seen |= c; c < ' ' || c == '"' || c == '\\' {
+			if !utf8.ValidString(text) {
+				return nil, errNotUTF8
+			}
+			return appendEncoded(out, text)
+		}
+	}
+	if seen >= utf8.RuneSelf && !utf8.ValidString(text) {
+		return nil, errNotUTF8
+	}
+	return append(append(append(out, '"'), text...), '"'), nil
+}
+
+func appendEncoded(out []byte, value any) ([]byte, error) {
+	buffer := bytes.NewBuffer(out)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), nil
+}
