@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// An SFTP is an account on a running OpenSSH server, with an empty directory for one test.
+// An SFTP is an account on a running SFTP server, with an empty directory for one test.
 type SFTP struct {
 	Host           string
 	Port           int
@@ -29,11 +29,22 @@ type SFTP struct {
 // OpenSSH returns the server and a new directory, which is removed after the test.
 func OpenSSH(t testing.TB) SFTP {
 	t.Helper()
+	return sftpAccount(t, "openssh")
+}
+
+// ProFTPD is like [OpenSSH], for ProFTPD's mod_sftp.
+func ProFTPD(t testing.TB) SFTP {
+	t.Helper()
+	return sftpAccount(t, "proftpd")
+}
+
+func sftpAccount(t testing.TB, service string) SFTP {
+	t.Helper()
 	var server struct {
 		SFTP
 		Root, Home string
 	}
-	need(t, "openssh", &server)
+	need(t, service, &server)
 	local, err := os.MkdirTemp(filepath.Join(server.Root, server.Home), "test-") //nolint:usetesting // it must be inside the server's jail
 	if err != nil {
 		t.Fatal(err)
