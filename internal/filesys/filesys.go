@@ -24,6 +24,7 @@ type FS interface {
 
 	// Open reads a file from its start to its real end. The size that the
 	// caller expects, or -1, only tells a remote system how far to read ahead.
+	// See also [ReadOnce].
 	Open(ctx context.Context, path string, expectedSize int64) (io.ReadCloser, error)
 
 	// Create opens a file for writing only. Its directory must exist. The file
@@ -45,7 +46,13 @@ type FS interface {
 	SyncDir(ctx context.Context, dir string) error
 }
 
-// An Entry describes a file or a directory. Devices, pipes and sockets are not listed.
+// ReadOnce, given to Open as the expected size, serves a server that allows one
+// download. The file is opened by one request that is never repeated, read by
+// one request at a time up to the first "end of file", and not asked about.
+const ReadOnce int64 = -2
+
+// An Entry describes a file or a directory. Devices, pipes and sockets are not
+// listed. An entry of no type is a file, whatever size and time it is given.
 type Entry struct {
 	Name     string // without its directory
 	Size     int64

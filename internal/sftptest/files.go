@@ -32,6 +32,8 @@ const (
 	PosixRename Op = "posix-rename"
 	Remove      Op = "remove"
 	Mkdir       Op = "mkdir"
+	SetStat     Op = "setstat"    // chmod or set-times, which is always refused
+	ReadWrite   Op = "read-write" // an open for both, which is always refused
 )
 
 // A Request is what a client asked for.
@@ -48,6 +50,9 @@ type files struct {
 	config   Config
 	handles  atomic.Int64
 	renaming sync.Mutex // makes one step of the check for a target and the rename
+
+	downloads sync.Map // of a mailbox, by path
+	collected atomic.Int64
 }
 
 func (f *files) before(request Request) error {
@@ -61,6 +66,9 @@ func (f *files) before(request Request) error {
 // more than "no such file", "permission denied" or "failure".
 func (f *files) answer(request Request, effect func() error) error {
 	err := f.before(request)
+	if err == nil {
+		err = f.quirk(request)
+	}
 	if err == nil {
 		err = effect()
 		if f.config.After != nil {
@@ -91,6 +99,9 @@ func (f *files) Fileread(r *sftp.Request) (io.ReaderAt, error) {
 
 func (f *files) Filewrite(r *sftp.Request) (io.WriterAt, error) {
 	asked, flags := r.Pflags(), os.O_WRONLY
+	if asked.Read {
+		return nil, f.answer(Request{Op: ReadWrite, Path: r.Filepath}, func() error { return fs.ErrPermission })
+	}
 	for flag, isSet := range map[int]bool{os.O_CREATE: asked.Creat, os.O_EXCL: asked.Excl, os.O_TRUNC: asked.Trunc, os.O_APPEND: asked.Append} {
 		if isSet {
 			flags |= flag
@@ -109,6 +120,9 @@ func (f *files) open(request Request, flags int) (*handle, error) {
 		}
 		if err != nil {
 			f.handles.Add(-1)
+		} else if f.config.Mailbox && request.Op == Open {
+			h.download = new(download)
+			f.downloads.Store(request.Path, h.download)
 		}
 		return err
 	})
@@ -125,6 +139,8 @@ func (f *files) Filecmd(r *sftp.Request) error {
 		return f.answer(Request{Op: Remove, Path: r.Filepath}, func() error { return f.root.Remove(name) })
 	case "Mkdir":
 		return f.answer(Request{Op: Mkdir, Path: r.Filepath}, func() error { return f.root.Mkdir(name, 0o777) })
+	case "Setstat":
+		return f.answer(Request{Op: SetStat, Path: r.Filepath}, func() error { return errors.ErrUnsupported })
 	}
 	return sftp.ErrSSHFxOpUnsupported
 }
@@ -162,6 +178,7 @@ func (f *files) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 				return err
 			}
 			l.infos, err = dir.Readdir(0)
+			f.lieAbout(l.infos)
 			return errors.Join(err, dir.Close())
 		})
 	}
@@ -175,7 +192,9 @@ func (f *files) Lstat(r *sftp.Request) (sftp.ListerAt, error) {
 func (f *files) stat(remote string, stat func(string) (fs.FileInfo, error)) (sftp.ListerAt, error) {
 	found := make(infos, 1)
 	return found, f.answer(Request{Op: Stat, Path: remote}, func() (err error) {
-		found[0], err = stat(local(remote))
+		if found[0], err = stat(local(remote)); err == nil {
+			f.lieAbout(found)
+		}
 		return err
 	})
 }
@@ -209,6 +228,8 @@ type handle struct {
 	path    string
 	file    *os.File
 	appends bool
+
+	download *download // only in a mailbox
 }
 
 func (h *handle) ReadAt(p []byte, offset int64) (n int, err error) {
@@ -216,7 +237,12 @@ func (h *handle) ReadAt(p []byte, offset int64) (n int, err error) {
 		p = p[:min(len(p), most)]
 	}
 	err = h.files.answer(Request{Op: Read, Path: h.path, Offset: offset}, func() (err error) {
-		n, err = h.file.ReadAt(p, offset)
+		if h.download != nil && h.download.vanished.Load() {
+			return fs.ErrNotExist
+		}
+		if n, err = h.file.ReadAt(p, offset); n == 0 && h.download != nil {
+			h.files.vanish(h.path)
+		}
 		return err
 	})
 	return n, err
@@ -237,7 +263,7 @@ func (h *handle) WriteAt(p []byte, offset int64) (n int, err error) {
 // Close frees the handle even if a hook fails the request.
 func (h *handle) Close() error {
 	defer h.files.handles.Add(-1)
-	closeOnce := sync.OnceValue(h.file.Close)
+	closeOnce := sync.OnceValue(func() error { return errors.Join(h.file.Close(), h.afterClose()) })
 	err := h.files.answer(Request{Op: Close, Path: h.path}, closeOnce)
 	_ = closeOnce()
 	return err

@@ -37,6 +37,20 @@ type Config struct {
 	RenameOverwrites bool // let a plain rename replace its target
 	NoExtensions     bool // advertise none, and refuse posix-rename
 
+	// Mailbox allows one download: a file is removed when its reader closes it or
+	// hangs up. It vanishes at once, and further reads fail, if it is asked about
+	// while open, opened again, or read at or past its end.
+	Mailbox bool
+
+	// DropBox takes only uploads: it refuses to open for reading, list, stat and
+	// make directories. A file is moved to the directory Collected the moment it
+	// is closed, as "1-NAME", "2-NAME" and so on.
+	DropBox   bool
+	Collected string
+
+	// Lie changes what listings and stats say of each file.
+	Lie func(*Listed)
+
 	// Before runs ahead of each request, whose answer is then the error that it
 	// returns, if any. After runs between the request's effect and its answer.
 	// Both may block, and must return for Close to.

@@ -114,7 +114,7 @@ func readsToRealEnd(f *fixture) {
 	for _, size := range []int{0, 1, 32 << 10, 32<<10 + 1, 1<<20 + 7} {
 		name, content := fmt.Sprint(size), noise(size)
 		f.write(name, content)
-		for _, expected := range []int{-1, 0, size / 2, size, size + 1, size + 1<<20} {
+		for _, expected := range []int{int(filesys.ReadOnce), -1, 0, size / 2, size, size + 1, size + 1<<20} {
 			got, err := f.tryRead(name, int64(expected))
 			if err != nil || got != content {
 				f.Errorf("a file of %d bytes, expected to have %d: read %d, equal %t, error %v", size, expected, len(got), got == content, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pkg/sftp"
 
+	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/stop"
 )
 
@@ -21,7 +22,11 @@ const (
 
 // Open implements [filesys.FS]. Reading ends with ctx.
 func (f *FS) Open(ctx context.Context, name string, expectedSize int64) (io.ReadCloser, error) {
-	d, err := look(ctx, f, func(s *session) (*download, error) {
+	call := look[*download]
+	if expectedSize == filesys.ReadOnce {
+		call = change[*download] // an open whose answer is lost may have used up the download
+	}
+	d, err := call(ctx, f, func(s *session) (*download, error) {
 		if err := s.take(ctx, s.downloads); err != nil {
 			return nil, err
 		}
@@ -31,6 +36,7 @@ func (f *FS) Open(ctx context.Context, name string, expectedSize int64) (io.Read
 			return nil, err
 		}
 		d := &download{ctx: ctx, session: s, names: &f.names, file: file, expected: expectedSize, horizon: expectedSize + 1}
+		d.inSequence = expectedSize == filesys.ReadOnce
 		if d.horizon <= 0 {
 			d.expected, d.horizon = 0, ownReadAhead
 		}
@@ -52,6 +58,8 @@ type download struct {
 	session *session
 	names   *nameQueue
 	file    *sftp.File
+
+	inSequence bool // one request at a time
 
 	expected int64 // a chunk ends here, so that the next can find the end in the same round trip
 	horizon  int64 // how far it is worth asking
@@ -111,7 +119,7 @@ func (d *download) advance() {
 }
 
 func (d *download) askAhead() {
-	for d.asked < d.horizon && (len(d.queue) == 0 || d.asked-d.queue[0].offset < fileReadAhead) {
+	for d.asked < d.horizon && (len(d.queue) == 0 || !d.inSequence && d.asked-d.queue[0].offset < fileReadAhead) {
 		size := min(int64(d.session.ChunkSize()), d.horizon-d.asked)
 		if d.asked < d.expected {
 			size = min(size, d.expected-d.asked)
