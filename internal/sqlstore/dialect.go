@@ -1,29 +1,77 @@
 package sqlstore
 
+import "strings"
+
 // A Dialect is what differs between databases.
 type Dialect struct {
-	// Schema creates the tables that docs/state.md describes, all empty. Keys
-	// must be of a type that compares byte for byte.
+	// Schema creates the tables that docs/state.md describes, all empty, and
+	// caravan_version last. Keys must be of a type that compares byte for byte
+	// and holds [LongestKey] bytes.
 	Schema []string
 
 	// Now is an expression for the database's clock, in milliseconds since 1970.
+	// It moves on during a transaction.
 	Now string
 
 	// OnConflict ends an INSERT so that, in a row with the same key columns, it
 	// replaces the given columns. With none, it leaves the row alone.
 	OnConflict func(key []string, replace ...string) string
 
-	// Begin starts a transaction beside which no other writes these tables.
+	// Begin starts a transaction in which each statement sees all that was
+	// committed before it. Except on a Server, no other may write beside it.
 	Begin string
 
-	// IsBusy reports whether Begin failed only because another process is
-	// writing. Begin has then waited a moment already, and is tried again.
+	// IsBusy reports whether a statement failed only because another transaction
+	// holds a lock, for which it has waited a moment already.
 	IsBusy func(error) bool
 
 	// SyncOff and SyncOn stop and resume waiting for the disk at each commit. Set
 	// them only if a crash that loses such a commit also ends every owner of a
 	// lease, and a later synced commit makes all earlier ones durable.
 	SyncOff, SyncOn string
+
+	// Server is nil for a database that runs in this process.
+	Server *Server
+}
+
+// A Server is the rest of the dialect of a database that is reached over a
+// network. Its transactions run side by side and lock rows, and its connections can fail.
+type Server struct {
+	// Unfit is a query for why the server cannot keep a state safely, or else "".
+	Unfit string
+
+	// CountVersionTables is a query for how many tables called caravan_version are in reach.
+	CountVersionTables string
+
+	// LockSchema keeps others from creating the tables until the transaction
+	// ends. Without it, Schema must be safe to run again and side by side.
+	LockSchema string
+
+	// Session sets up a connection that serves only the store's writes.
+	Session []string
+
+	// Durable makes a transaction that Begin did not start wait for the disk
+	// when it commits. It is empty if a connection has no say in that.
+	Durable string
+
+	// NumberedParameters is true for $1 and $2 in place of question marks.
+	NumberedParameters bool
+
+	// DriverPrepares is true if the driver keeps its own prepared statements.
+	DriverPrepares bool
+}
+
+// OnConflict is the [Dialect.OnConflict] of SQLite and PostgreSQL.
+func OnConflict(key []string, replace ...string) string {
+	clause := "ON CONFLICT (" + strings.Join(key, ", ") + ") DO "
+	if len(replace) == 0 {
+		return clause + "NOTHING"
+	}
+	assignments := make([]string, len(replace))
+	for i, column := range replace {
+		assignments[i] = column + " = excluded." + column
+	}
+	return clause + "UPDATE SET " + strings.Join(assignments, ", ")
 }
 
 // Owners tells apart the stores that share a database.

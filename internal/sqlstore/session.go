@@ -9,31 +9,50 @@ import (
 
 var errLocked = errors.New("another process keeps the database locked")
 
-// A session is the writer's connection, with its statements. They run without
-// any caller's context, as they serve a whole group.
+// A session runs the statements of a transaction.
 type session struct {
-	conn       *sql.Conn
-	statements *prepared
-	dialect    Dialect
-	syncing    bool
+	runner
+	ctx context.Context // on the writer's connections no caller's, as they serve a whole group
+
+	// Set only on the writer's connections.
+	conn    *sql.Conn
+	syncing bool
 }
 
+// newSession takes a connection from the pool for good.
 func newSession(db *sql.DB, d Dialect) (*session, error) {
-	ctx := context.Background()
-	conn, err := db.Conn(ctx)
+	s := &session{runner: runner{dialect: d, texts: statements(d)}, ctx: context.Background(), syncing: true}
+	err := s.inTime(s.ctx, func(ctx context.Context) (err error) {
+		s.conn, err = db.Conn(ctx)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	statements, err := prepare(ctx, conn, d, firstWrite, statementCount)
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
+	s.on = s.conn
+	if err := s.setUp(); err != nil {
+		_ = s.close() // the failure that led here is the one to report
+		return nil, err
 	}
-	return &session{conn: conn, statements: statements, dialect: d, syncing: true}, nil
+	return s, nil
+}
+
+func (s *session) setUp() error {
+	if server := s.dialect.Server; server != nil {
+		for _, setting := range server.Session {
+			if err := s.send(s.ctx, setting); err != nil {
+				return err
+			}
+		}
+	}
+	return s.prepare(s.ctx, firstWrite, statementCount)
 }
 
 // close discards the connection, so that neither its settings nor an open transaction reach the pool.
-func (s *session) close() error {
-	err := s.statements.close()
+func (s *session) close() (err error) {
+	if s.dialect.Server == nil { // a server's statements end with the connection, which may be broken
+		err = s.runner.close()
+	}
 	_ = s.conn.Raw(func(any) error { return driver.ErrBadConn }) // it returns that same error
 	return err
 }
@@ -45,7 +64,7 @@ func (s *session) begin(synced bool) error {
 			setting = s.dialect.SyncOn
 		}
 		// Not prepared, because SQLite applies a setting when it is prepared, not when it runs.
-		if _, err := s.conn.ExecContext(context.Background(), setting); err != nil {
+		if err := s.send(s.ctx, setting); err != nil {
 			return err
 		}
 		s.syncing = synced
@@ -57,34 +76,19 @@ func (s *session) begin(synced bool) error {
 	return err
 }
 
-func (s *session) rollBack() error {
-	_, err := s.conn.ExecContext(context.Background(), "ROLLBACK")
-	return err
-}
+func (s *session) rollBack() error { return s.send(s.ctx, "ROLLBACK") }
 
 func (s *session) exec(which statement, args ...any) error {
-	_, err := s.statements[which].Exec(args...)
+	_, err := s.write(s.ctx, which, args...)
 	return err
 }
 
 // changed runs a statement, and reports whether it changed a row.
 func (s *session) changed(which statement, args ...any) (bool, error) {
-	result, err := s.statements[which].Exec(args...)
+	result, err := s.write(s.ctx, which, args...)
 	if err != nil {
 		return false, err
 	}
 	rows, err := result.RowsAffected()
 	return rows > 0, err
-}
-
-// find reads one row, and leaves the targets as they are if there is none.
-func (s *session) find(which statement, key storedKey, targets ...any) error {
-	return noRowIsFine(s.statements[which].QueryRow(key.space, key.name).Scan(targets...))
-}
-
-func noRowIsFine(err error) error {
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	}
-	return err
 }

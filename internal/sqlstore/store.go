@@ -1,23 +1,28 @@
 // Package sqlstore is the one SQL implementation of [state.Store]. A driver
 // supplies connections and a [Dialect].
+//
+// The row of a key's lease is the lock on that key: a transaction inserts,
+// changes or locks it before it touches the record or its notes.
 package sqlstore
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
+	"slices"
 	"time"
 
-	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/state"
 )
 
 // pruneBatch bounds how long pruning holds up other writes.
-const pruneBatch = 200
+const pruneBatch = 50
 
 // Config says where a Store is kept. The tables exist: see [Create].
 type Config struct {
-	Writer  *sql.DB // one of its connections is taken for good; they sync each commit
+	Writer  *sql.DB // some of its connections are taken for good; they sync each commit
 	Readers *sql.DB
 	Dialect Dialect
 	Owners  Owners
@@ -25,22 +30,30 @@ type Config struct {
 
 // A Store implements [state.Store].
 type Store struct {
-	reads  *prepared
-	writer *writer
-	owners Owners
+	db      *sql.DB // the pool that is not set aside for the writer
+	dialect Dialect
+	reads   runner
+	writer  *writer
+	owners  Owners
+	terms   *terms // nil unless the database is a server
 }
 
 // Open returns a Store. Closing it leaves the pools open.
 func Open(ctx context.Context, c Config) (*Store, error) {
-	reads, err := prepare(ctx, c.Readers, c.Dialect, 0, firstWrite)
+	s := &Store{db: c.Readers, dialect: c.Dialect, owners: c.Owners}
+	s.reads = runner{on: c.Readers, dialect: c.Dialect, texts: statements(c.Dialect)}
+	err := s.reads.prepare(ctx, 0, firstWrite)
 	if err != nil {
 		return nil, err
 	}
-	writer, err := startWriter(func() (*session, error) { return newSession(c.Writer, c.Dialect) })
-	if err != nil {
-		return nil, errors.Join(err, reads.close())
+	lanes := 1
+	if c.Dialect.Server != nil {
+		lanes, s.terms = lanesFor(c.Writer), &terms{ends: map[string]time.Time{}}
 	}
-	return &Store{reads: reads, writer: writer, owners: c.Owners}, nil
+	if s.writer, err = startWriter(lanes, func() (*session, error) { return newSession(c.Writer, c.Dialect) }); err != nil {
+		return nil, errors.Join(err, s.reads.close())
+	}
+	return s, nil
 }
 
 // Close waits for a commit that is under way, and fails the writes that are waiting.
@@ -48,11 +61,6 @@ func (s *Store) Close() error { return errors.Join(s.writer.close(), s.reads.clo
 
 // Durable implements [state.Store].
 func (s *Store) Durable() bool { return true }
-
-// A storedKey is bound as bytes, to which no collation or character set applies.
-type storedKey struct{ space, name any }
-
-func stored(key state.Key) storedKey { return storedKey{[]byte(key.Space), []byte(key.Name)} }
 
 // millis rounds up, so that nothing ends before its time.
 func millis(d time.Duration) int64 {
@@ -65,100 +73,54 @@ func millis(d time.Duration) int64 {
 // Put implements [state.Store].
 func (s *Store) Put(ctx context.Context, key state.Key, value []byte, keep time.Duration) error {
 	change := state.Change{ClearValue: len(value) == 0, Value: value, Keep: keep}
-	return s.writer.do(ctx, &operation{run: func(tx *session) error { return tx.apply(stored(key), change) }})
-}
-
-// Get implements [state.Store].
-func (s *Store) Get(ctx context.Context, key state.Key) ([]byte, error) {
-	var value []byte
-	k := stored(key)
-	err := s.reads[getValue].QueryRowContext(ctx, k.space, k.name).Scan(&value)
-	return value, noRowIsFine(err)
-}
-
-// List implements [state.Store].
-func (s *Store) List(ctx context.Context, space, after string, limit int) ([]state.Record, error) {
-	record := func(name string, value []byte) state.Record { return state.Record{Name: name, Value: value} }
-	return readPairs(ctx, s.reads[listRecords], record, []byte(space), []byte(after), limit)
-}
-
-// Notes implements [state.Store].
-func (s *Store) Notes(ctx context.Context, key state.Key, prefix string, limit int) ([]caravan.Note, error) {
-	note := func(name string, value []byte) caravan.Note { return caravan.Note{Name: name, Value: value} }
-	k := stored(key)
-	if end := pastPrefix(prefix); end != nil {
-		return readPairs(ctx, s.reads[listNotesBetween], note, k.space, k.name, k.space, k.name, []byte(prefix), end, limit)
-	}
-	return readPairs(ctx, s.reads[listNotesFrom], note, k.space, k.name, k.space, k.name, []byte(prefix), limit)
-}
-
-// pastPrefix returns the first name after all that start with prefix, or nil if there is none.
-func pastPrefix(prefix string) []byte {
-	for end := []byte(prefix); len(end) > 0; end = end[:len(end)-1] {
-		if end[len(end)-1]++; end[len(end)-1] != 0 {
-			return end
-		}
-	}
-	return nil
-}
-
-func readPairs[T any](ctx context.Context, query *sql.Stmt, pair func(string, []byte) T, args ...any) ([]T, error) {
-	rows, err := query.QueryContext(ctx, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close() //nolint:errcheck // rows.Err reports what matters
-	var pairs []T
-	for rows.Next() {
-		var first string
-		var second []byte
-		if err := rows.Scan(&first, &second); err != nil {
-			return nil, err
-		}
-		pairs = append(pairs, pair(first, second))
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return pairs, nil
+	return s.writer.do(ctx, &operation{key: stored(key), patient: true, run: func(tx *session) error { return tx.apply(key, change) }})
 }
 
 // Prune implements [state.Store].
 func (s *Store) Prune(ctx context.Context) error {
-	key := func(space string, name []byte) storedKey { return storedKey{[]byte(space), name} }
 	for {
-		keys, err := readPairs(ctx, s.reads[listExpired], key, pruneBatch)
+		var keys []storedKey
+		err := s.reads.read(ctx, listExpired, func(rows *sql.Rows) error {
+			var key storedKey
+			err := rows.Scan(&key.space, &key.name)
+			keys = append(keys, key)
+			return err
+		}, pruneBatch)
 		if err != nil {
 			return err
 		}
 		if len(keys) == 0 {
 			return s.writer.do(ctx, &operation{onlyLeases: true, run: func(tx *session) error { return tx.exec(endLapsedLeases) }})
 		}
-		if err := s.writer.do(ctx, &operation{run: func(tx *session) error { return tx.removeExpired(keys) }}); err != nil {
+		slices.SortFunc(keys, storedKey.compare)
+		if err := s.writer.do(ctx, &operation{run: func(tx *session) error { return s.removeIfExpired(tx, keys) }}); err != nil {
 			return err
 		}
 	}
 }
 
-// removeExpired spares a record that has been leased or written since it was listed.
-func (s *session) removeExpired(keys []storedKey) error {
+// removeIfExpired leases each key for a moment, which removes an expired record
+// and spares one that has been leased or written since it was listed.
+func (s *Store) removeIfExpired(tx *session, keys []storedKey) error {
+	token := rand.Text()
 	for _, key := range keys {
-		removed, err := s.changed(removeExpired, key.space, key.name)
-		if removed {
-			err = s.exec(removeNotes, key.space, key.name)
+		_, err := s.takeLease(tx, key, token, time.Minute)
+		if err == nil {
+			err = tx.exec(endLease, key.space, key.name, token)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, idempotent.ErrBusy) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *session) apply(key storedKey, change state.Change) (err error) {
+func (s *session) apply(record state.Key, change state.Change) (err error) {
+	key := stored(record)
 	switch {
 	case len(change.Value) > 0:
 		keep := sql.NullInt64{Int64: millis(change.Keep), Valid: change.Keep > 0}
-		err = s.exec(setValue, key.space, key.name, change.Value, keep)
+		err = s.exec(setValue, key.space, key.name, inFull(record.Name), change.Value, keep)
 	case change.ClearValue:
 		err = s.exec(removeValue, key.space, key.name)
 	}
@@ -170,9 +132,9 @@ func (s *session) apply(key storedKey, change state.Change) (err error) {
 		case err != nil:
 			return err
 		case len(note.Value) == 0:
-			err = s.exec(removeNote, key.space, key.name, []byte(note.Name))
+			err = s.exec(removeNote, key.space, key.name, indexed(note.Name))
 		default:
-			err = s.exec(setNote, key.space, key.name, []byte(note.Name), note.Value)
+			err = s.exec(setNote, key.space, key.name, indexed(note.Name), inFull(note.Name), note.Value)
 		}
 	}
 	return err

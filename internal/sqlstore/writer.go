@@ -7,12 +7,13 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/caravan/caravan/idempotent"
 )
 
 const (
 	largestGroup = 512
+
+	// largestServerGroup keeps rows locked briefly although each statement is a round trip.
+	largestServerGroup = 32
 
 	// longestLockWait is how long a write waits for another process to finish its own.
 	longestLockWait = 30 * time.Second
@@ -22,42 +23,58 @@ var errClosed = errors.New("the store is closed")
 
 // An operation is one atomic write.
 type operation struct {
-	// run may be called again after a rollback. It returns ErrBusy or ErrLost
-	// only before it has written anything.
+	// run may be called again after a rollback, or after a commit that may have
+	// worked. It returns ErrBusy or ErrLost only before it has written anything.
 	run func(*session) error
+
+	// key is the one that run locks. Without it, run may lock many, in order.
+	key storedKey
 
 	// onlyLeases is true if nothing is lost with the operation but leases.
 	onlyLeases bool
 
-	ctx    context.Context
-	asked  time.Time
-	result chan error
+	// patient is true if it is better to wait out a server's outage than to fail.
+	patient bool
+
+	// ifLocked, if set, is the answer when another transaction keeps the key locked.
+	ifLocked error
+
+	ctx     context.Context
+	asked   time.Time
+	result  chan error
+	inDoubt bool // a commit with it went unanswered
 }
 
-// A writer makes all writes, on one connection. Those that arrive during one
-// commit share the next, so a lone write waits for nothing and many cost one sync.
+// A writer makes all writes, in one or more lanes with a connection each. Those
+// that arrive while all lanes are busy share the next commit, so a lone write
+// waits for nothing and many cost one sync.
 type writer struct {
+	dialect Dialect
 	connect func() (*session, error)
-	session *session // nil after its connection has failed
+
+	mu   sync.Mutex
+	idle []*session // a stack, so that a second connection is made only when two are needed at once
 
 	queue   chan *operation // unbuffered: what has not been taken can still be withdrawn
 	closing chan struct{}
 	running sync.WaitGroup
 }
 
-func startWriter(connect func() (*session, error)) (*writer, error) {
+func startWriter(lanes int, connect func() (*session, error)) (*writer, error) {
 	first, err := connect()
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{connect: connect, session: first, queue: make(chan *operation), closing: make(chan struct{})}
-	w.running.Go(w.serve)
+	w := &writer{dialect: first.dialect, connect: connect, idle: []*session{first}, queue: make(chan *operation), closing: make(chan struct{})}
+	for range lanes {
+		w.running.Go(w.serve)
+	}
 	return w, nil
 }
 
-// do returns ctx's error only if the operation has had no effect. Once it is in
-// a transaction, do waits for the outcome: a lease must not be taken unknown to its owner.
-func (w *writer) do(ctx context.Context, op *operation) error {
+// submit tries an operation once. When that is in a transaction, submit waits
+// for the outcome: a lease must not be taken unknown to its owner.
+func (w *writer) submit(ctx context.Context, op *operation) error {
 	op.ctx, op.asked, op.result = ctx, time.Now(), make(chan error, 1)
 	select {
 	case w.queue <- op:
@@ -72,17 +89,14 @@ func (w *writer) do(ctx context.Context, op *operation) error {
 func (w *writer) close() error {
 	close(w.closing)
 	w.running.Wait()
-	if w.session == nil {
-		return nil
-	}
-	return w.session.close()
+	return w.closeIdle()
 }
 
 func (w *writer) serve() {
 	for {
 		select {
 		case first := <-w.queue:
-			w.write(w.joinedByWaiting(first))
+			w.writeInLockOrder(w.joinedByWaiting(first))
 		case <-w.closing:
 			return
 		}
@@ -90,8 +104,11 @@ func (w *writer) serve() {
 }
 
 func (w *writer) joinedByWaiting(first *operation) []*operation {
-	group := []*operation{first}
-	for len(group) < largestGroup {
+	group, largest := []*operation{first}, largestGroup
+	if w.dialect.Server != nil {
+		largest = largestServerGroup
+	}
+	for len(group) < largest {
 		select {
 		case next := <-w.queue:
 			group = append(group, next)
@@ -102,33 +119,58 @@ func (w *writer) joinedByWaiting(first *operation) []*operation {
 	return group
 }
 
+// writeInLockOrder gives an operation on many keys a transaction of its own, where rows are locked.
+func (w *writer) writeInLockOrder(group []*operation) {
+	if w.dialect.Server != nil {
+		slices.SortStableFunc(group, func(a, b *operation) int { return a.key.compare(b.key) })
+		for ; len(group) > 0 && group[0].key.space == nil; group = group[1:] {
+			w.write(group[:1])
+		}
+	}
+	w.write(group)
+}
+
 // write answers every operation of the group.
 func (w *writer) write(group []*operation) {
-	group = w.begin(group)
+	tx, group := w.begin(group)
 	if len(group) == 0 {
 		return
 	}
-	results, err := w.runAndCommit(group)
+	results, err := runAndCommit(tx, group)
 	if err == nil {
+		w.giveBack(tx)
 		for i, op := range group {
 			op.result <- results[i]
 		}
 		return
 	}
 
-	w.abandonTransaction()
-	if len(group) == 1 {
+	w.abandon(tx, err)
+	onServer, failedAt := w.dialect.Server != nil, len(results)
+	switch {
+	case onServer && failedAt == len(group):
+		for _, op := range group {
+			op.inDoubt, op.patient = true, true
+			op.result <- err
+		}
+	case onServer: // halving would wait for a lock, or for a silent server, again and again
+		culprit := group[failedAt]
+		if culprit.ifLocked != nil && !culprit.inDoubt && w.dialect.IsBusy(err) {
+			err = culprit.ifLocked
+		}
+		culprit.result <- err
+		w.write(slices.Delete(group, failedAt, failedAt+1))
+	case len(group) == 1:
 		group[0].result <- err
-		return
+	default: // halving finds the culprit, and costs nothing when there is none, unlike savepoints
+		w.write(group[:len(group)/2])
+		w.write(group[len(group)/2:])
 	}
-	// Halving finds the culprit, and costs nothing when there is none, unlike savepoints.
-	w.write(group[:len(group)/2])
-	w.write(group[len(group)/2:])
 }
 
 // begin starts a transaction for the operations that it returns, if any, and
 // answers the others.
-func (w *writer) begin(group []*operation) []*operation {
+func (w *writer) begin(group []*operation) (tx *session, _ []*operation) {
 	for err := error(nil); ; {
 		group = slices.DeleteFunc(group, func(op *operation) bool {
 			reason := w.reasonToGiveUp(op, err)
@@ -138,25 +180,28 @@ func (w *writer) begin(group []*operation) []*operation {
 			return reason != nil
 		})
 		if len(group) == 0 {
-			return nil
+			return nil, nil
 		}
-		if err = w.tryBegin(group); err == nil {
-			return group
+		if tx, err = w.tryBegin(group); err == nil {
+			return tx, group
 		}
 	}
 }
 
-func (w *writer) tryBegin(group []*operation) (err error) {
-	if w.session == nil {
-		if w.session, err = w.connect(); err != nil {
-			return err
-		}
+func (w *writer) tryBegin(group []*operation) (*session, error) {
+	tx, err := w.take()
+	if err != nil {
+		return nil, err
 	}
-	err = w.session.begin(slices.ContainsFunc(group, func(op *operation) bool { return !op.onlyLeases }))
-	if err != nil && !errors.Is(err, errLocked) {
-		w.abandonTransaction()
+	switch err = tx.begin(slices.ContainsFunc(group, func(op *operation) bool { return !op.onlyLeases })); {
+	case err == nil:
+		return tx, nil
+	case errors.Is(err, errLocked):
+		w.giveBack(tx)
+	default:
+		w.abandon(tx, err)
 	}
-	return err
+	return nil, err
 }
 
 func (w *writer) reasonToGiveUp(op *operation, lastTry error) error {
@@ -176,22 +221,54 @@ func (w *writer) reasonToGiveUp(op *operation, lastTry error) error {
 	return nil
 }
 
-func (w *writer) runAndCommit(group []*operation) ([]error, error) {
-	results := make([]error, len(group))
-	for i, op := range group {
-		err := op.run(w.session)
-		if err != nil && !errors.Is(err, idempotent.ErrBusy) && !errors.Is(err, idempotent.ErrLost) {
-			return nil, err
+// runAndCommit returns the results of the operations before the one that failed, or of all.
+func runAndCommit(tx *session, group []*operation) ([]error, error) {
+	results := make([]error, 0, len(group))
+	for _, op := range group {
+		err := op.run(tx)
+		if err != nil && !isRefusal(err) {
+			return results, err
 		}
-		results[i] = err
+		results = append(results, err)
 	}
-	return results, w.session.exec(commit)
+	return results, tx.exec(commit)
 }
 
-// abandonTransaction leaves no transaction open, by giving up the connection if need be.
-func (w *writer) abandonTransaction() {
-	if w.session.rollBack() != nil {
-		_ = w.session.close() // the failure that led here is the one to report
-		w.session = nil
+func (w *writer) take() (*session, error) {
+	w.mu.Lock()
+	if last := len(w.idle) - 1; last >= 0 {
+		defer w.mu.Unlock()
+		tx := w.idle[last]
+		w.idle = w.idle[:last]
+		return tx, nil
 	}
+	w.mu.Unlock()
+	return w.connect()
+}
+
+func (w *writer) giveBack(tx *session) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.idle = append(w.idle, tx)
+}
+
+// abandon leaves no transaction open. When a server fails, all connections to it
+// are given up: they may be silent, or lead to what has become a standby.
+func (w *writer) abandon(tx *session, failure error) {
+	if (w.dialect.Server == nil || w.dialect.IsBusy(failure)) && tx.rollBack() == nil {
+		w.giveBack(tx)
+		return
+	}
+	_, _ = tx.close(), w.closeIdle() // the failure that led here is the one to report
+}
+
+func (w *writer) closeIdle() (err error) {
+	w.mu.Lock()
+	idle := w.idle
+	w.idle = nil
+	w.mu.Unlock()
+	for _, tx := range idle {
+		err = errors.Join(err, tx.close())
+	}
+	return err
 }

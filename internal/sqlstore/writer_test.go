@@ -80,7 +80,7 @@ func withWriter(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		database := &fakeDatabase{}
 		pool := sql.OpenDB(database)
-		w, err := startWriter(func() (*session, error) {
+		w, err := startWriter(1, func() (*session, error) {
 			return newSession(pool, Dialect{
 				Begin: "BEGIN", SyncOff: "lazy", SyncOn: "synced",
 				IsBusy:     func(err error) bool { return errors.Is(err, errInUse) },

@@ -256,8 +256,8 @@ func TestPruneRemovesEveryExpiredRow(t *testing.T) {
 	defer func() { check(t, s.Close()) }()
 	db := outsider(t, path)
 	execute(t, db, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i < 450)
-		INSERT INTO caravan_records SELECT x'73', CAST(i AS BLOB), x'76', i FROM n;
-		INSERT INTO caravan_notes SELECT space, name, x'6e', x'76' FROM caravan_records;
+		INSERT INTO caravan_records SELECT x'73', CAST(i AS BLOB), NULL, x'76', i FROM n;
+		INSERT INTO caravan_notes SELECT space, name, x'6e', NULL, x'76' FROM caravan_records;
 		INSERT INTO caravan_leases SELECT space, name, 'token', 'owner', 1 FROM caravan_records`)
 
 	check(t, s.Prune(t.Context()))

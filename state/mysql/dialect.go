@@ -1,0 +1,74 @@
+package mysql
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/caravan/caravan/internal/sqlstore"
+)
+
+const lockWaitTimeout = 1205
+
+var dialect = sqlstore.Dialect{
+	// Each of these commits by itself, so a start that was cut short is finished by the next.
+	Schema: []string{
+		table(`caravan_records (
+			space {key}, name {key}, long_name LONGBLOB, value LONGBLOB NOT NULL, keep_until BIGINT,
+			PRIMARY KEY (space, name), INDEX caravan_records_by_end (keep_until))`),
+		table(`caravan_notes (
+			space {key}, name {key}, note {key}, long_note LONGBLOB, value LONGBLOB NOT NULL,
+			PRIMARY KEY (space, name, note))`),
+		table(`caravan_leases (
+			space {key}, name {key}, token VARBINARY(255) NOT NULL, owner VARBINARY(255) NOT NULL, ends_at BIGINT NOT NULL,
+			PRIMARY KEY (space, name))`),
+		table(`caravan_version (version INTEGER PRIMARY KEY)`),
+	},
+
+	// UNIX_TIMESTAMP(NOW(3)) goes through local time, in which an hour comes twice each autumn.
+	Now:        "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(3)) DIV 1000)",
+	OnConflict: onConflict,
+	Begin:      "START TRANSACTION",
+	IsBusy:     isBusy,
+
+	Server: &sqlstore.Server{
+		Unfit: `SELECT CASE
+			WHEN DATABASE() IS NULL THEN 'the DSN names no database'
+			WHEN NOT @@autocommit THEN 'autocommit is off, so reads would be stale: add autocommit=1 to the DSN'
+			WHEN @@innodb_flush_log_at_trx_commit IN (0, 2)
+				THEN 'the server does not sync each commit, so a crash would make it forget finished work: set innodb_flush_log_at_trx_commit to 1'
+			ELSE '' END`,
+		CountVersionTables: `SELECT count(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'caravan_version'`,
+		Session: []string{
+			"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+
+			// The server ends the transaction of a client that is frozen or cut off, which frees
+			// its locks. Only MariaDB, which runs the comment, can spare idle connections.
+			"SET SESSION innodb_lock_wait_timeout = 1, wait_timeout = 10 /*M! , wait_timeout = DEFAULT, idle_transaction_timeout = 10 */",
+		},
+	},
+}
+
+// table uses VARBINARY for keys, which neither pads them nor ignores case.
+func table(definition string) string {
+	key := fmt.Sprintf("VARBINARY(%d)", sqlstore.LongestKey)
+	return "CREATE TABLE IF NOT EXISTS " + strings.ReplaceAll(definition, "{key}", key) + " ENGINE = InnoDB ROW_FORMAT = DYNAMIC"
+}
+
+func onConflict(key []string, replace ...string) string {
+	if len(replace) == 0 {
+		replace = key[:1] // INSERT IGNORE would hide other errors too
+	}
+	assignments := make([]string, len(replace))
+	for i, column := range replace {
+		assignments[i] = column + " = VALUES(" + column + ")"
+	}
+	return "ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
+}
+
+func isBusy(err error) bool {
+	failure, ok := errors.AsType[*driver.MySQLError](err)
+	return ok && failure.Number == lockWaitTimeout
+}
