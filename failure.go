@@ -13,7 +13,7 @@ var ErrInterrupted = errors.New("interrupted")
 // An Outcome is what became of a message.
 type Outcome string
 
-// The outcomes. The first three settle the source.
+// The outcomes. The first three, and the last, settle the source.
 const (
 	Completed    Outcome = "completed"
 	Handled      Outcome = "handled"       // failed, and an exception clause dealt with it
@@ -21,9 +21,11 @@ const (
 	Continued    Outcome = "continued"     // of a [Failure] only: a clause let the message go on
 	Failed       Outcome = "failed"
 	Interrupted  Outcome = "interrupted"
-	Skipped      Outcome = "skipped"  // a duplicate, which the route never saw
-	Held         Outcome = "held"     // waits for an operator
-	Released     Outcome = "released" // an operator let a held input go
+	Skipped      Outcome = "skipped"     // a duplicate, which the route never saw
+	Held         Outcome = "held"        // waits for an operator
+	Released     Outcome = "released"    // an operator let a held input go
+	Rerun        Outcome = "rerun"       // an operator asked for an input to run again
+	MarkedDone   Outcome = "marked done" // an operator had it settled without running
 )
 
 // A Failure says where and how a message failed. It is also the error that an

@@ -19,6 +19,9 @@ type Input struct {
 
 	// Journal outlives a crash. It is nil for an input that does not.
 	Journal Journal
+
+	// Deliberate says that an operator asked for the input to run again, so it is no duplicate.
+	Deliberate bool
 }
 
 // A Unit of work is everything that one input causes: its exchange, the parts
@@ -58,6 +61,9 @@ func (u *Unit) id() string {
 
 // Source names the input for people. It may be empty.
 func (u *Unit) Source() string { return u.input.Source }
+
+// Deliberate reports whether an operator asked for the input to run again.
+func (u *Unit) Deliberate() bool { return u.input.Deliberate }
 
 // Durable reports whether the input can come again, and its journal with it.
 func (u *Unit) Durable() bool { return u.input.Journal != nil }

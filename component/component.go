@@ -59,10 +59,20 @@ type Consumer interface {
 	Consume(ctx context.Context, intake Intake)
 }
 
-// A Releaser is a [Consumer] that can hold an input back for an operator.
-type Releaser interface {
-	// Release lets the named input run at its next turn, from its start.
+// A Poller is a [Consumer] that looks for its inputs from time to time. It heeds
+// its intake's OffSchedule and PollAsked, and calls Polled.
+type Poller interface {
+	Polls()
+}
+
+// A FileKeeper is a [Consumer] that knows each input by name, and lets an
+// operator decide about it. Its methods may be called while it consumes, or not.
+type FileKeeper interface {
+	// Release lets an input that is held run at its next turn, from its start.
 	Release(ctx context.Context, name string) error
+
+	// Rerun has an input that has had its turn run again.
+	Rerun(ctx context.Context, name string) error
 }
 
 // A Rival is a [Consumer] that cannot always share its address with another route.

@@ -16,6 +16,16 @@ type Intake interface {
 	// Stopping is closed when no new input may be started.
 	Stopping() <-chan struct{}
 
+	// OffSchedule returns 0 if the source may be polled now, and otherwise how long
+	// to wait before asking again.
+	OffSchedule() time.Duration
+
+	// PollAsked is ready when an operator wants a poll at once, on schedule or not.
+	PollAsked() <-chan struct{}
+
+	// Polled tells of a poll that worked, and of what waits now.
+	Polled(at time.Time, backlog Backlog)
+
 	// Deliver runs the route's steps on the caller's goroutine. The function that
 	// it returns must be called once: it makes their writes durable, and may do
 	// so on another goroutine while the next input is delivered.
@@ -36,6 +46,17 @@ type Intake interface {
 	Recovered(subject string)
 }
 
+// A Backlog is the inputs that a source has and a route has not settled.
+type Backlog struct {
+	Waiting  int // not yet ready, in line, or running
+	Retrying int // failed, and due to be tried again
+	Held     int
+	Parked   int // failed, and put aside, as in moveFailed
+
+	Oldest      string    // of those that are not parked
+	OldestSince time.Time // when this engine first saw it
+}
+
 // A Result is what a route made of an input.
 type Result struct {
 	Outcome caravan.Outcome
@@ -49,7 +70,11 @@ type Result struct {
 
 // Settles reports whether the source may now be moved, deleted or acknowledged.
 func (r Result) Settles() bool {
-	return r.Outcome == caravan.Completed || r.Outcome == caravan.Handled || r.Outcome == caravan.DeadLettered
+	switch r.Outcome {
+	case caravan.Completed, caravan.Handled, caravan.DeadLettered, caravan.MarkedDone:
+		return true
+	}
+	return false
 }
 
 // A Receipt describes one turn of an input. For a skip or a hold, Err says why.

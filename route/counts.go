@@ -8,8 +8,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/component"
 )
 
 // Counts says what a route has done.
@@ -103,15 +105,24 @@ func (e *Engine) Counts() Report {
 	return report
 }
 
-// A tally is a route's live counts and health. It outlasts compilations.
+// A tally is a route's live counts, health and controls. It outlasts compilations.
 type tally struct {
 	completed, handled, deadLettered, failed, interrupted, skipped, held atomic.Int64
 	redeliveries, continued, duplicates, faults                          atomic.Int64
 
-	mu       sync.Mutex
-	parts    caravan.PartCounts
-	running  bool
-	problems map[string]Problem
+	mu        sync.Mutex
+	parts     caravan.PartCounts
+	running   bool
+	problems  map[string]Problem
+	lastPoll  time.Time
+	lastInput HistoryEntry
+	backlog   component.Backlog
+
+	control control
+}
+
+func newTally() *tally {
+	return &tally{problems: map[string]Problem{}, control: control{pollAsked: make(chan struct{}, 1)}}
 }
 
 func (t *tally) addOutcome(outcome caravan.Outcome) {

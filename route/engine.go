@@ -2,20 +2,14 @@ package route
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
-	"github.com/caravan/caravan/internal/suggest"
 	"github.com/caravan/caravan/state"
 )
 
@@ -116,29 +110,4 @@ func (e *Engine) program() (*program, error) {
 		}
 	}
 	return e.compiled, nil
-}
-
-// Release lets an input that a route holds back, such as a file that changed
-// after some of its parts went through, run from its start at its next turn.
-// The engine need not be running.
-func (e *Engine) Release(ctx context.Context, routeID, name string) error {
-	ctx, p, leave, err := e.enter(ctx)
-	if err != nil {
-		return err
-	}
-	defer leave()
-
-	r := p.routeNamed(routeID)
-	if r == nil {
-		return fmt.Errorf("there is no route %q%s", routeID, suggest.Hint(routeID, slices.Collect(maps.Keys(e.Counts()))))
-	}
-	releaser, ok := r.consumer.(component.Releaser)
-	if !ok {
-		return fmt.Errorf("route %s holds no inputs back", routeID)
-	}
-	if err := releaser.Release(ctx, name); err != nil {
-		return err
-	}
-	released := component.Receipt{Result: component.Result{Outcome: caravan.Released}, Name: name, Started: time.Now()}
-	return (&intake{route: r}).Record(ctx, released)
 }

@@ -28,7 +28,10 @@ const (
 	EngineStopped   EventKind = "engine stopped"
 	RouteStarted    EventKind = "route started"
 	RouteStopped    EventKind = "route stopped"
-	InputEnded      EventKind = "input ended"      // an input had its turn, or was skipped, held or released
+	RoutePaused     EventKind = "route paused"
+	RouteResumed    EventKind = "route resumed"
+	ArrivalMissed   EventKind = "arrival missed"   // see [Route.ExpectArrival]
+	InputEnded      EventKind = "input ended"      // an input had its turn, was skipped or held, or an operator acted on it
 	StepRedelivered EventKind = "step redelivered" // a step that failed is about to be called again
 	StepFailed      EventKind = "step failed"      // for good; Outcome says what was done about it
 	DuplicateFound  EventKind = "duplicate found"  // by an IdempotentConsumer

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/caravan/caravan/component"
 )
 
 // maxProblems bounds what a route's health holds. Those beyond it are still
@@ -14,11 +16,16 @@ const maxProblems = 1000
 // Health is the last known state of a route. Asking for it contacts nothing.
 type Health struct {
 	Running  bool
+	Paused   bool
 	Problems []Problem // in order of input
+
+	LastPoll  time.Time         // that worked
+	LastInput HistoryEntry      // in this engine; zero if there has been none
+	Backlog   component.Backlog // as of LastPoll
 }
 
-// OK reports whether the route runs and has no problem.
-func (h Health) OK() bool { return h.Running && len(h.Problems) == 0 }
+// OK reports whether the route runs, is not paused and has no problem.
+func (h Health) OK() bool { return h.Running && !h.Paused && len(h.Problems) == 0 }
 
 // A Problem is a fault that has not yet been put right.
 type Problem struct {
@@ -41,9 +48,22 @@ func (e *Engine) Health() map[string]Health {
 func (t *tally) health() Health {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return Health{t.running, slices.SortedFunc(maps.Values(t.problems), func(a, b Problem) int {
-		return cmp.Compare(a.Input, b.Input)
-	})}
+	return Health{
+		Running: t.running, Paused: t.control.paused(), LastPoll: t.lastPoll, LastInput: t.lastInput, Backlog: t.backlog,
+		Problems: slices.SortedFunc(maps.Values(t.problems), func(a, b Problem) int { return cmp.Compare(a.Input, b.Input) }),
+	}
+}
+
+func (t *tally) notePoll(at time.Time, backlog component.Backlog) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lastPoll, t.backlog = at, backlog
+}
+
+func (t *tally) noteInput(entry HistoryEntry) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lastInput = entry
 }
 
 func (t *tally) setRunning(running bool) {
@@ -61,9 +81,6 @@ func (t *tally) setProblem(input string, err error) {
 			return
 		}
 		problem = Problem{Input: input, Since: time.Now()}
-	}
-	if t.problems == nil {
-		t.problems = map[string]Problem{}
 	}
 	problem.Err = err
 	t.problems[input] = problem

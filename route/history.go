@@ -58,6 +58,20 @@ func (e *Engine) History(ctx context.Context) iter.Seq2[HistoryEntry, error] {
 	}
 }
 
+// HistoryOf returns the entries of the inputs with the given name, oldest first.
+func (e *Engine) HistoryOf(ctx context.Context, name string) ([]HistoryEntry, error) {
+	var entries []HistoryEntry
+	for entry, err := range e.History(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if entry.Name == name {
+			entries = append(entries, entry)
+		}
+	}
+	return entries, nil
+}
+
 func (e *Engine) remember(ctx context.Context, entry HistoryEntry) error {
 	if len(entry.Reason) > longestReason {
 		entry.Reason = strings.ToValidUTF8(entry.Reason[:longestReason], "") + "…"

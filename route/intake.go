@@ -5,25 +5,60 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
+	"github.com/caravan/caravan/internal/calendar"
 )
 
-// An intake is the [component.Intake] of one route during one session.
+// An intake is the [component.Intake] of one route, for one call of its consumer.
 type intake struct {
-	route   *compiledRoute
-	session *session
+	route    *compiledRoute
+	once     *failureList // nil unless each input gets one turn
+	stopping <-chan struct{}
 }
 
-func (in *intake) Once() bool { return in.session.once }
+func (in *intake) Once() bool { return in.once != nil }
 
-func (in *intake) Stopping() <-chan struct{} { return in.session.stopping }
+func (in *intake) Stopping() <-chan struct{} { return in.stopping }
+
+func (in *intake) OffSchedule() time.Duration {
+	if in.Once() || in.route.schedule == nil || in.route.schedule.Includes(time.Now()) {
+		return 0
+	}
+	return calendar.UntilNextMinute()
+}
+
+func (in *intake) PollAsked() <-chan struct{} {
+	if in.Once() {
+		return nil
+	}
+	return in.route.tally.control.pollAsked
+}
+
+func (in *intake) Polled(at time.Time, backlog component.Backlog) {
+	in.route.tally.notePoll(at, backlog)
+}
 
 func (in *intake) Deliver(ctx context.Context, ex *caravan.Exchange) func() component.Result {
+	for _, alarm := range in.route.alarms {
+		alarm.notice(ctx, ex)
+	}
 	err := in.route.steps(ctx, ex)
 	return func() component.Result { return finish(ctx, ex, err) }
+}
+
+// A markingIntake settles each input without running it.
+type markingIntake struct {
+	intake
+	marked atomic.Int64
+}
+
+func (in *markingIntake) Deliver(context.Context, *caravan.Exchange) func() component.Result {
+	in.marked.Add(1)
+	return func() component.Result { return component.Result{Outcome: caravan.MarkedDone} }
 }
 
 // finish flushes even after a failure or a stop, so that no destination is left
@@ -63,6 +98,7 @@ func (in *intake) Record(ctx context.Context, receipt component.Receipt) error {
 	if receipt.Err != nil {
 		entry.Reason = receipt.Err.Error()
 	}
+	r.tally.noteInput(entry)
 	return r.engine.remember(context.WithoutCancel(ctx), entry)
 }
 
@@ -106,13 +142,11 @@ func (in *intake) noteProblem(subject string, err error) {
 }
 
 func (in *intake) failRunOnce(subject string, err error) {
-	if !in.session.once {
+	if !in.Once() {
 		return
 	}
 	if subject != "" {
 		err = fmt.Errorf("%s: %w", subject, err)
 	}
-	in.route.engine.mu.Lock()
-	defer in.route.engine.mu.Unlock()
-	in.session.failures.add(fmt.Errorf("route %s: %w", in.route.id, err))
+	in.once.add(fmt.Errorf("route %s: %w", in.route.id, err))
 }

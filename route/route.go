@@ -21,9 +21,11 @@ type rules struct {
 // A Route takes messages from one endpoint through a series of steps.
 type Route struct {
 	Steps[*Route]
-	site site
-	uri  string
-	id   string
+	site     site
+	uri      string
+	id       string
+	schedule *declaredSchedule
+	arrivals []declaredArrival
 	rules
 }
 

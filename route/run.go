@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caravan/caravan"
-	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/stop"
 )
 
@@ -20,15 +18,14 @@ var errAbandoned = errors.New("the engine stopped with work still running that i
 
 // A session is one Run or RunOnce.
 type session struct {
-	program  *program
-	once     bool
-	stopping <-chan struct{}
-	work     context.Context // outlives stopping by the grace period
+	program *program
+	once    *failureList    // nil in a Run
+	run     context.Context // ends at the stop
+	work    context.Context // outlives run by the grace period
 
 	// Guarded by Engine.mu.
-	pending  int // the consumers, as one, and the sends
-	drained  chan struct{}
-	failures failureList
+	pending int // the consumers, as one, and the sends
+	drained chan struct{}
 }
 
 // Run compiles the routes and runs them until ctx ends. Then intake stops, waits
@@ -38,7 +35,7 @@ type session struct {
 // Run returns nil after a clean stop, and a [*CompileError] if it cannot start.
 // Failures along the way go to the log, the listeners and [Engine.Health].
 func (e *Engine) Run(ctx context.Context) error {
-	_, err := e.run(ctx, false)
+	_, err := e.run(ctx, nil)
 	return err
 }
 
@@ -50,24 +47,20 @@ func (e *Engine) RunOnce(ctx context.Context) (Report, error) {
 		return nil, err
 	}
 	before := e.Counts()
-	s, err := e.run(ctx, true)
+	s, err := e.run(ctx, &failureList{})
 	if s == nil {
 		return nil, err
 	}
 	if ctx.Err() != nil {
 		err = errors.Join(err, stop.Interruption(ctx))
 	}
-	report := e.Counts().since(before)
-
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return report, errors.Join(s.failures.err(), err)
+	return e.Counts().since(before), errors.Join(s.once.err(), err)
 }
 
-func (e *Engine) run(ctx context.Context, once bool) (*session, error) {
+func (e *Engine) run(ctx context.Context, once *failureList) (*session, error) {
 	work, cancelWork := context.WithCancelCause(stop.WithSignal(context.WithoutCancel(ctx), ctx.Done()))
 	defer cancelWork(stop.ErrStopping)
-	s := &session{once: once, stopping: ctx.Done(), work: work, pending: 1, drained: make(chan struct{})}
+	s := &session{once: once, run: ctx, work: work, pending: 1, drained: make(chan struct{})}
 	if err := e.begin(s); err != nil {
 		return nil, err
 	}
@@ -85,7 +78,7 @@ func (e *Engine) run(ctx context.Context, once bool) (*session, error) {
 
 	select {
 	case <-s.drained:
-		if once {
+		if once != nil {
 			return s, nil
 		}
 	case <-ctx.Done():
@@ -107,25 +100,6 @@ func (s *session) drainsWithin(d time.Duration) bool {
 		return true
 	case <-time.After(d):
 		return false
-	}
-}
-
-func (s *session) consume(r *compiledRoute) {
-	in := &intake{route: r, session: s}
-	r.tally.setRunning(true)
-	r.emit(Event{Kind: RouteStarted})
-	defer r.emit(Event{Kind: RouteStopped})
-	defer r.tally.setRunning(false)
-
-	err := errorhandler.Call(s.work, nil, func(ctx context.Context, _ *caravan.Exchange) error {
-		r.consumer.Consume(ctx, in)
-		return nil
-	})
-	if err != nil {
-		in.Trouble("", fmt.Errorf("the consumer has ended: %w", err))
-	}
-	if !s.once {
-		<-s.stopping // a route that is only called has nothing to consume
 	}
 }
 
@@ -161,7 +135,7 @@ func (e *Engine) enter(ctx context.Context) (_ context.Context, p *program, leav
 	}
 
 	cancel := func() {}
-	if stop.Signal(ctx) != s.stopping { // else a step of this run is the caller, and may finish its work
+	if stop.Signal(ctx) != s.run.Done() { // else a step of this run is the caller, and may finish its work
 		if err := stop.Err(s.work); err != nil {
 			return nil, nil, nil, err
 		}
@@ -177,7 +151,7 @@ func (e *Engine) enter(ctx context.Context) (_ context.Context, p *program, leav
 
 // adopt makes ctx stop with the session.
 func (s *session) adopt(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(stop.WithSignal(ctx, s.stopping))
+	ctx, cancel := context.WithCancelCause(stop.WithSignal(ctx, s.run.Done()))
 	detach := context.AfterFunc(s.work, func() { cancel(stop.ErrStopping) })
 	return ctx, func() {
 		detach()
@@ -206,11 +180,14 @@ func (e *Engine) leave(s *session) {
 
 // A failureList keeps the first failures of a RunOnce, and counts the rest.
 type failureList struct {
+	mu    sync.Mutex
 	first []error
 	more  int
 }
 
 func (l *failureList) add(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if len(l.first) < 20 {
 		l.first = append(l.first, err)
 	} else {
@@ -219,6 +196,8 @@ func (l *failureList) add(err error) {
 }
 
 func (l *failureList) err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	err := errors.Join(l.first...)
 	if l.more > 0 {
 		return fmt.Errorf("%w\nand %d more", err, l.more)

@@ -147,6 +147,19 @@ func TestAFailedInputIsLoggedCountedAndShownUntilItSucceeds(t *testing.T) {
 	equal(t, "history", outcomes, []caravan.Outcome{caravan.Failed, caravan.Completed})
 }
 
+func TestHistoryIsKeptForItsRetention(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t).with([]route.Option{route.WithHistoryRetention(time.Hour)}, route.From("tray:in").To("mock:out"))
+		r.tray.body = "x"
+		_, _ = r.once()
+		for _, want := range []int{1, 0} {
+			time.Sleep(40 * time.Minute)
+			entries, err := r.HistoryOf(t.Context(), "input")
+			equal(t, "entries", []any{len(entries), err}, []any{want, nil})
+		}
+	})
+}
+
 func TestHistoryFromANewerVersionIsRefused(t *testing.T) {
 	r := newRig(t)
 	if err := r.state.Put(t.Context(), state.Key{Space: "history", Name: "x"}, []byte(`{"v":2,"size":"large"}`), 0); err != nil {

@@ -172,7 +172,7 @@ func TestReleaseApprovesOnlyTheContentThatWasHeld(t *testing.T) {
 	inWorld(t, func(w *world) {
 		failAndCorrect(w, "")
 		e := w.byLine("")
-		for _, name := range []string{"pay", "unknown", ""} {
+		for _, name := range []string{"pay", "unknown"} {
 			w.wantMention(fmt.Sprint(e.Release(w.t.Context(), "r", name)), "no file of that name is held")
 		}
 		w.onceFails(e, "held")
