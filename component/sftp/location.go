@@ -28,25 +28,34 @@ func parseLocation(uri component.URI) (location, error) {
 	if strings.Contains(dir, "${") {
 		return unknown, errors.New("the directory cannot hold an expression; put it in the option fileName")
 	}
+	address, err := parseAddress(authority, syntax)
+	if err != nil {
+		return unknown, err
+	}
+	return location{address: address, dir: path.Clean(dir)}, nil
+}
+
+// parseAddress returns HOST[:PORT] in one spelling. An error says to write it as form.
+func parseAddress(authority, form string) (string, error) {
 	match := authorityPattern.FindStringSubmatch(authority)
 	if match == nil {
-		return unknown, errors.New("the host is missing or malformed: write " + syntax + ", with an IPv6 address in brackets")
+		return "", errors.New("the host is missing or malformed: write " + form + ", with an IPv6 address in brackets")
 	}
 	host, port := strings.ToLower(match[1]), uint64(22)
 	if match[2] != "" {
 		ip, err := netip.ParseAddr(strings.Replace(match[2], "%25", "%", 1))
 		if err != nil || !ip.Is6() {
-			return unknown, errors.New("the host in brackets is not an IPv6 address")
+			return "", errors.New("the host in brackets is not an IPv6 address")
 		}
 		host = ip.String()
 	}
 	if match[3] != "" {
 		var err error
 		if port, err = strconv.ParseUint(match[3], 10, 16); err != nil || port == 0 {
-			return unknown, errors.New("the port must be from 1 to 65535")
+			return "", errors.New("the port must be from 1 to 65535")
 		}
 	}
-	return location{address: net.JoinHostPort(host, strconv.FormatUint(port, 10)), dir: path.Clean(dir)}, nil
+	return net.JoinHostPort(host, strconv.FormatUint(port, 10)), nil
 }
 
 // spell returns the folder's address, to which stored keys are tied.

@@ -69,7 +69,7 @@ func TestOpenSSHIsReconnectedAfterACut(t *testing.T) {
 	content := noise(8 << 20)
 	server.Stage(t, "a", []byte(content))
 	proxy := newProxy(t, server.Addr(), 0)
-	files, name := filesOf(t, through(proxy, server)), path.Join(server.Dir, "a")
+	files, name := filesOf(t, through(proxy, server)+"&maximumResumes=0"), path.Join(server.Dir, "a")
 
 	r := must(files.Open(t.Context(), name, int64(len(content))))
 	defer r.Close()
@@ -93,7 +93,7 @@ func TestOnlyOpenSSHIsTrustedToRefuseARenameByItself(t *testing.T) {
 	for uri, want := range map[string]bool{services.OpenSSH(t).URI(""): true, newBank(t, sftptest.Config{}).uri(""): false} {
 		c := newComponent(t)
 		folderOf(t, c, uri)
-		l := link.New(c.servers[0].connection.Settings, link.NewGuard(), slog.New(slog.DiscardHandler))
+		l := link.New(c.servers[0].connection.Settings, new(link.Network), slog.New(slog.DiscardHandler))
 		defer l.Close()
 		if got := must(l.Conn(t.Context())).IsOpenSSH; got != want {
 			t.Errorf("%s is taken for OpenSSH: %t", endpointOf(uri), got)

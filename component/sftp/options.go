@@ -10,37 +10,32 @@ import (
 
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/component/sftp/internal/link"
+	"github.com/caravan/caravan/component/sftp/internal/remote"
 	"github.com/caravan/caravan/internal/suggest"
 )
 
 // A connection holds the options that endpoints must agree on to share one.
 type connection struct {
 	link.Settings
-	strictHostKeys string
-	maxOpenFiles   int
+	limits remote.Limits
 }
 
-func (c *connection) declare() []component.Option {
-	login, trust := &c.Credentials, &c.Trust
+// connectionOptions are a connection as an endpoint writes it.
+type connectionOptions struct {
+	connection
+	server, jump hostOptions
+	jumpHost     string
+}
+
+func (c *connectionOptions) declare() []component.Option {
+	c.server, c.jump = newHostOptions(&c.Host, link.Server), newHostOptions(&c.Jump, link.Jump)
 	sound, weak := link.Algorithms()
-	methods := []string{link.PublicKey, link.Password, link.KeyboardInteractive}
-	return []component.Option{
+	return slices.Concat([]component.Option{
 		component.Text(&c.Account.User, "username", "", "The account, if it is not written before the host."),
-		component.Secret(&login.Password, "password", "The account's password. Write it as `RAW({{key}})`, which needs no escaping."),
-		component.Text(&login.PasswordFile, "passwordFile", "",
-			"A file that holds the password. It is read at each login, so a new password needs no restart."),
-		component.Text(&login.PrivateKeyFile, "privateKeyFile", "",
-			"A private key in OpenSSH or PEM form, read at each login. With a password too, the server may ask for either or both."),
-		component.Secret(&login.Passphrase, "privateKeyPassphrase", "Opens an encrypted `privateKeyFile`."),
-		choices(&login.Methods, "preferredAuthentications", "The login methods to try, in order. The password is sent by only one of them.", methods, nil),
-
-		component.Parsed(&trust.Pins, "hostKey", "list", "",
-			"The server's key, as a `SHA256:` fingerprint or a public key line. Give several, with commas, to rotate keys.", link.ParsePins),
-		component.Text(&trust.KnownHostsFile, "knownHostsFile", "",
-			"A file of host keys in OpenSSH's form. With neither this nor `hostKey`, those given to `sftp.New` hold, or else `~/.ssh/known_hosts`."),
-		component.Choice(&c.strictHostKeys, "strictHostKeyChecking", "yes",
-			"`no` accepts any host key, with a warning. Another machine can then pose as the server and take the password.", "yes", "no"),
-
+	}, c.server.declare(), []component.Option{
+		component.Text(&c.jumpHost, "jumpHost", "",
+			"`"+jumpSyntax+"`: an SSH server to log in to first, which then connects to the SFTP server. It has its own credentials and host keys."),
+	}, c.jump.declare(), []component.Option{
 		component.Parsed(&c.ConnectTimeout, "connectTimeout", "duration", "10s",
 			"The time for one attempt to connect, log in and start SFTP.", parseTimeout),
 		component.Parsed(&c.SilenceTimeout, "soTimeout", "duration", "1m",
@@ -50,14 +45,16 @@ func (c *connection) declare() []component.Option {
 		component.Int(&c.ReconnectAttempts, "maximumReconnectAttempts", "3", 0, 1000,
 			"How many more times a call tries to connect after a network fault. A refused login or host key is not tried again."),
 		component.Duration(&c.ReconnectDelay, "reconnectDelay", "1s", "The wait before the first of those attempts. It doubles each time, up to 30 s."),
-		component.Int(&c.maxOpenFiles, "maxOpenFiles", "", 1, 512,
+		component.Int(&c.limits.Resumes, "maximumResumes", "5", 0, 1000,
+			"How often one download of more than 2 MiB goes on from where a lost connection left it, if the file is still the same."),
+		component.Int(&c.limits.OpenFiles, "maxOpenFiles", "", 1, 512,
 			"The most files and directories open at once on the connection. By default 400 on OpenSSH and 64 on other servers."),
 
 		choices(&c.KeyExchanges, "keyExchangeProtocols", "The key exchanges to offer, in order.", sound.KeyExchanges, weak.KeyExchanges),
 		choices(&c.Ciphers, "ciphers", "The ciphers to offer, in order.", sound.Ciphers, weak.Ciphers),
 		choices(&c.MACs, "macs", "The MACs to offer, in order.", sound.MACs, weak.MACs),
 		choices(&c.HostKeyAlgorithms, "serverHostKeys", "The host key algorithms to accept.", sound.HostKeys, weak.HostKeys),
-	}
+	})
 }
 
 // choices declares an option that lists some of the given words, and by default the usual ones.
@@ -87,46 +84,45 @@ func parseTimeout(text string) (time.Duration, error) {
 	return timeout, err
 }
 
-// completeLogin adds what stands before the host, and checks the whole.
-func (c *connection) completeLogin(uri component.URI) error {
-	var mistakes []error
-	refuse := func(isWrong bool, mistake string) {
-		if isWrong {
-			mistakes = append(mistakes, errors.New(mistake))
-		}
-	}
-	login := &c.Credentials
-	refuse(uri.User != "" && c.Account.User != "" && uri.User != c.Account.User, "the user before the host differs from the option username")
-	refuse(uri.Password != "" && login.Password != "", "a password stands both before the host and in the option password")
-	c.Account.User, login.Password = cmp.Or(c.Account.User, uri.User), cmp.Or(login.Password, uri.Password)
+// mistakes gathers all that is wrong with an endpoint.
+type mistakes []error
 
-	refuse(c.Account.User == "", "there is no user: write sftp://USER@HOST/DIRECTORY, or set username")
-	refuse(login.Password != "" && login.PasswordFile != "", "there is both a password and a passwordFile")
-	refuse(login.Password == "" && login.PasswordFile == "" && login.PrivateKeyFile == "",
-		"there is nothing to log in with: set password, passwordFile or privateKeyFile")
-	refuse(login.Passphrase != "" && login.PrivateKeyFile == "", "privateKeyPassphrase needs privateKeyFile")
-	return errors.Join(append(mistakes, login.Check())...)
+func (m *mistakes) refuse(isWrong bool, format string, args ...any) {
+	if isWrong {
+		*m = append(*m, fmt.Errorf(format, args...))
+	}
 }
 
-// completeTrust falls back on the component's host keys, and checks the whole.
-func (c *connection) completeTrust(uri component.URI, hostKeys []string, knownHostsFile string) error {
-	_, hasPins := uri.Parameter("hostKey")
-	namesKeys := hasPins || c.Trust.KnownHostsFile != ""
-	if c.strictHostKeys == "no" {
-		if namesKeys {
-			return errors.New("strictHostKeyChecking=no would ignore hostKey and knownHostsFile: remove one or the other")
+// complete adds what stands before the host and what the component trusts, and checks the whole.
+func (c *connectionOptions) complete(uri component.URI, fallback trustedByDefault) error {
+	var wrong mistakes
+	login := &c.Credentials
+	wrong.refuse(uri.User != "" && c.Account.User != "" && uri.User != c.Account.User, "the user before the host differs from the option username")
+	wrong.refuse(uri.Password != "" && login.Password != "", "a password stands both before the host and in the option password")
+	c.Account.User, login.Password = cmp.Or(c.Account.User, uri.User), cmp.Or(login.Password, uri.Password)
+	wrong.refuse(c.Account.User == "", "there is no user: write sftp://USER@HOST/DIRECTORY, or set username")
+	return errors.Join(append(wrong, c.server.complete(uri, fallback), c.completeJump(uri, fallback))...)
+}
+
+const jumpSyntax = "USER@HOST[:PORT]"
+
+func (c *connectionOptions) completeJump(uri component.URI, fallback trustedByDefault) error {
+	var wrong mistakes
+	if c.jumpHost == "" {
+		unused := newHostOptions(new(link.Host), link.Jump)
+		for _, option := range unused.declare() {
+			_, isGiven := uri.Parameter(option.Name)
+			wrong.refuse(isGiven, "%s needs jumpHost", option.Name)
 		}
-		c.Trust.AnyKey = true
-		return nil
+		return errors.Join(wrong...)
 	}
-	var pinsErr error
-	if !namesKeys {
-		c.Trust.KnownHostsFile = knownHostsFile
-		if len(hostKeys) > 0 {
-			if c.Trust.Pins, pinsErr = link.ParsePins(strings.Join(hostKeys, ",")); pinsErr != nil {
-				pinsErr = fmt.Errorf("sftp.WithHostKey: %w", pinsErr)
-			}
-		}
+	at := strings.LastIndexByte(c.jumpHost, '@')
+	user := c.jumpHost[:max(at, 0)]
+	if user == "" || strings.Contains(user, ":") {
+		return errors.New("option jumpHost: write " + jumpSyntax + ", and put a password in jumpPassword")
 	}
-	return errors.Join(pinsErr, c.Trust.Check())
+	address, err := parseAddress(c.jumpHost[at+1:], jumpSyntax)
+	wrong.refuse(err != nil, "option jumpHost: %w", err)
+	c.Jump.Account = link.Account{User: user, Address: address}
+	return errors.Join(append(wrong, c.jump.complete(uri, fallback))...)
 }

@@ -10,7 +10,9 @@
 package sftp
 
 import (
+	"context"
 	"errors"
+	"net"
 	"sync"
 
 	"github.com/caravan/caravan"
@@ -40,13 +42,12 @@ var (
 // A Component serves sftp: endpoints. Those with the same server, account and
 // connection options share one connection, which is made when it is first needed.
 type Component struct {
-	hostKeys       []string
-	knownHostsFile string
-	appends        outbox.Appends
+	trusted trustedByDefault
+	network link.Network
+	appends outbox.Appends
 
 	mu      sync.Mutex
 	servers []*server
-	guards  map[link.Account]*link.Guard
 }
 
 type server struct {
@@ -54,23 +55,32 @@ type server struct {
 	files      *remote.FS
 }
 
-// An Option sets what holds for every endpoint that names no host keys of its own.
+// An Option sets what holds for every endpoint. Host keys that an endpoint names
+// take the place of those given here.
 type Option func(*Component)
 
 // WithKnownHostsFile trusts the keys in a file, in place of ~/.ssh/known_hosts.
 func WithKnownHostsFile(name string) Option {
-	return func(c *Component) { c.knownHostsFile = name }
+	return func(c *Component) { c.trusted.knownHostsFile = name }
 }
 
 // WithHostKey trusts keys on any server, in place of ~/.ssh/known_hosts. Each is
 // a fingerprint, "SHA256:...", or a public key line, "ssh-ed25519 AAAA...".
 func WithHostKey(keys ...string) Option {
-	return func(c *Component) { c.hostKeys = append(c.hostKeys, keys...) }
+	return func(c *Component) { c.trusted.hostKeys = append(c.trusted.hostKeys, keys...) }
+}
+
+// WithDialer makes every connection through dial, such as the DialContext of a
+// proxy. It gets "tcp" and the unresolved host and port of the server, or of the
+// jump host if there is one. Its context bounds only the dialing, and the
+// timeouts hold even if it ignores that.
+func WithDialer(dial func(ctx context.Context, network, address string) (net.Conn, error)) Option {
+	return func(c *Component) { c.network.Dial = dial }
 }
 
 // New returns the component for sftp://USER@HOST/DIRECTORY.
 func New(options ...Option) *Component {
-	c := &Component{guards: map[link.Account]*link.Guard{}}
+	c := new(Component)
 	for _, option := range options {
 		option(c)
 	}
@@ -84,8 +94,8 @@ func (*Component) Reference() component.Reference {
 	return component.Reference{
 		Scheme:   "sftp",
 		Syntax:   syntax,
-		Consumer: append(new(connection).declare(), new(inbox.Options).Declare(true)...),
-		Producer: append(new(connection).declare(), new(outbox.Options).Declare()...),
+		Consumer: append(new(connectionOptions).declare(), new(inbox.Options).Declare(true)...),
+		Producer: append(new(connectionOptions).declare(), new(outbox.Options).Declare()...),
 	}
 }
 
@@ -124,13 +134,13 @@ func (c *Component) Close() error {
 // folder decodes an endpoint. Even with mistakes it returns a folder, so that
 // those in the other options can be found too.
 func (c *Component) folder(endpoint *component.Endpoint, others []component.Option) (filesys.Folder, error) {
-	var conn connection
+	var conn connectionOptions
 	optionsErr := endpoint.Decode(append(conn.declare(), others...)...)
 	place, placeErr := parseLocation(endpoint.URI)
 	conn.Account.Address = place.address
-	err := errors.Join(placeErr, optionsErr, conn.completeLogin(endpoint.URI), conn.completeTrust(endpoint.URI, c.hostKeys, c.knownHostsFile))
+	err := errors.Join(placeErr, optionsErr, conn.complete(endpoint.URI, c.trusted))
 	return filesys.Folder{
-		FS:          c.filesFor(conn, endpoint),
+		FS:          c.filesFor(conn.connection, endpoint),
 		Dir:         place.dir,
 		Address:     place.spell(conn.Account.User),
 		AbsoluteDir: place.dir,
@@ -146,10 +156,7 @@ func (c *Component) filesFor(conn connection, endpoint *component.Endpoint) *rem
 			return s.files
 		}
 	}
-	if c.guards[conn.Account] == nil {
-		c.guards[conn.Account] = link.NewGuard()
-	}
-	files := remote.New(link.New(conn.Settings, c.guards[conn.Account], endpoint.Logger), conn.maxOpenFiles)
+	files := remote.New(link.New(conn.Settings, &c.network, endpoint.Logger), conn.limits, endpoint.Logger)
 	c.servers = append(c.servers, &server{conn, files})
 	return files
 }

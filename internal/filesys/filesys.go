@@ -4,9 +4,13 @@ package filesys
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 )
+
+// ErrConnection means that a remote system could not be reached or did not answer.
+var ErrConnection = errors.New("no connection")
 
 // An FS is a tree of files. It is safe for concurrent use, and calls made at
 // once overlap their round trips.

@@ -41,13 +41,16 @@ func (g *Guard) try(ctx context.Context, id secretsID, logIn func() error) error
 	case g.turn <- struct{}{}:
 		defer func() { <-g.turn }()
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return failure(ErrConnection, "while waiting for another login to the account: %v", context.Cause(ctx))
 	}
 	if err := g.heldBack(id); err != nil {
 		return err
 	}
 
 	err := logIn()
+	if errors.Is(err, errJumpHost) {
+		return err // this account has seen no login
+	}
 	if errors.Is(err, errUnanswered) {
 		if g.unanswered {
 			err = failure(ErrLoginRefused, "more than once, %v", err)

@@ -17,7 +17,7 @@ const longestReconnectDelay = 30 * time.Second
 
 // A Link is a connection that is made when it is needed. It is safe for concurrent use.
 type Link struct {
-	dialer dialer
+	dialer *dialer
 
 	mu     sync.Mutex
 	latest *attempt
@@ -32,9 +32,15 @@ type attempt struct {
 	err    error
 }
 
-// New returns a link that has not connected yet. All links to one account need the same guard.
-func New(settings Settings, guard *Guard, logger *slog.Logger) *Link {
-	return &Link{dialer: dialer{Settings: settings, guard: guard, logger: logger}}
+// New returns a link that has not connected yet.
+func New(settings Settings, network *Network, logger *slog.Logger) *Link {
+	d := &dialer{Settings: settings, guard: network.guard(Server, settings.Account), connect: network.connect, logger: logger}
+	if settings.Jump.Account.Address != "" {
+		jump := *d
+		jump.Host, jump.guard = settings.Jump, network.guard(Jump, settings.Jump.Account)
+		d.connect = jump.tunnel
+	}
+	return &Link{dialer: d}
 }
 
 // Conn returns the connection, and makes one if there is none. Only network
@@ -86,7 +92,7 @@ func (l *Link) connect(ctx context.Context, a *attempt) {
 	defer close(a.done)
 	defer a.cancel(nil)
 	account := l.dialer.Account.String()
-	switch a.conn, a.err = l.dialer.dial(ctx); {
+	switch a.conn, a.err = l.dialer.openSFTP(ctx); {
 	case a.err == nil:
 		l.dialer.logger.Debug("Connected to the SFTP server", "account", account)
 	case ctx.Err() != nil:

@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/caravan/caravan/internal/filesys"
 )
 
 // The kinds of failure that package sftp exports.
 var (
-	ErrConnection     = errors.New("no connection")
+	ErrConnection     = filesys.ErrConnection
 	ErrLoginRefused   = errors.New("login refused")
 	ErrHostKeyRefused = errors.New("host key refused")
 )
@@ -32,11 +34,34 @@ type Account struct {
 
 func (a Account) String() string { return a.User + "@" + a.Address }
 
-// Settings are all that shapes a connection. Endpoints with equal settings can share one.
-type Settings struct {
+// A Role tells the SFTP server from the jump host. It is what the names of their options start with.
+type Role string
+
+// The roles.
+const (
+	Server Role = ""
+	Jump   Role = "jump"
+)
+
+// Option returns the role's name for one of the server's options.
+func (r Role) Option(name string) string {
+	if r == Server {
+		return name
+	}
+	return string(r) + strings.ToUpper(name[:1]) + name[1:]
+}
+
+// A Host is a machine to log in to.
+type Host struct {
 	Account     Account
 	Credentials Credentials
 	Trust       Trust
+}
+
+// Settings are all that shapes a connection. Endpoints with equal settings can share one.
+type Settings struct {
+	Host
+	Jump Host // with no address if there is none
 
 	KeyExchanges, Ciphers, MACs, HostKeyAlgorithms List
 
@@ -65,7 +90,7 @@ func (l List) Words() []string {
 // and the weak ones that must be asked for.
 func Algorithms() (sound, weak ssh.Algorithms) {
 	sound, weak = ssh.SupportedAlgorithms(), ssh.InsecureAlgorithms()
-	// The library's lists of these also hold certificates, which are not checked here.
+	// The library's lists of these also hold certificates, which are asked for only where an authority is trusted.
 	sound.HostKeys = []string{
 		ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521,
 		ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256,

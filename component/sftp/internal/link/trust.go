@@ -20,6 +20,7 @@ import (
 // Trust says which host keys are the server's. With neither pins nor a file,
 // they are those in ~/.ssh/known_hosts.
 type Trust struct {
+	Role
 	Pins           List // from ParsePins
 	KnownHostsFile string
 	AnyKey         bool
@@ -55,32 +56,34 @@ func (t Trust) Check() error {
 		return nil
 	}
 	if _, err := knownhosts.New(t.KnownHostsFile); err != nil {
-		return fmt.Errorf("option knownHostsFile: %w", err)
+		return fmt.Errorf("option %s: %w", t.Option("knownHostsFile"), err)
 	}
 	return nil
 }
 
 // trustedKeys are the keys of one server, as they stand at one connect.
 type trustedKeys struct {
+	pinOption    string
 	address      string
 	fingerprints []string
 	types        []string
 	hasUntyped   bool     // some are known only by fingerprint
 	sources      []string // each key and where it comes from, for errors
+	authorities  []string // likewise, those who may certify the server's key
 	file         string
 	inFile       ssh.HostKeyCallback
 }
 
 func (t Trust) load(address string) (*trustedKeys, error) {
-	keys := &trustedKeys{address: address, file: t.KnownHostsFile}
+	keys := &trustedKeys{pinOption: t.Option("hostKey"), address: address, file: t.KnownHostsFile}
 	for _, pin := range t.Pins.Words() {
 		if keyType, fingerprint, isTyped := strings.Cut(pin, " "); isTyped {
-			keys.add(keyType, fingerprint, "hostKey")
+			keys.add(keyType, fingerprint, keys.pinOption)
 		} else {
-			keys.add("", pin, "hostKey")
+			keys.add("", pin, keys.pinOption)
 		}
 	}
-	isDefault := t == Trust{}
+	isDefault := t == Trust{Role: t.Role}
 	if home, err := os.UserHomeDir(); err == nil && isDefault {
 		keys.file = filepath.Join(home, ".ssh", "known_hosts")
 	}
@@ -108,20 +111,56 @@ func (k *trustedKeys) readFile() (err error) {
 	if err != nil {
 		return err
 	}
-	if refusal, ok := errors.AsType[*knownhosts.KeyError](k.inFile(k.address, &net.TCPAddr{}, nobody)); ok {
-		for _, known := range refusal.Want {
-			k.add(known.Key.Type(), ssh.FingerprintSHA256(known.Key), fmt.Sprintf("%s:%d", known.Filename, known.Line))
+	refusal, ok := errors.AsType[*knownhosts.KeyError](k.inFile(k.address, &net.TCPAddr{}, nobody))
+	if !ok {
+		return nil
+	}
+	// Nor does it tell which of those are authorities.
+	text, err := os.ReadFile(k.file)
+	lines := strings.Split(string(text), "\n")
+	for _, known := range refusal.Want {
+		fingerprint, source := ssh.FingerprintSHA256(known.Key), fmt.Sprintf("%s:%d", known.Filename, known.Line)
+		if known.Line > len(lines) || strings.HasPrefix(strings.TrimSpace(lines[known.Line-1]), "@cert-authority") {
+			k.authorities = append(k.authorities, fmt.Sprintf("%s (%s)", fingerprint, source))
+		} else {
+			k.add(known.Key.Type(), fingerprint, source)
 		}
 	}
-	return nil
+	return err
 }
+
+// certified ends the name of the certificate for a key type or an algorithm.
+const certified = "-cert-v01@openssh.com"
 
 // keyTypeOf returns the type of the keys that sign with algorithm.
 func keyTypeOf(algorithm string) string {
-	if algorithm == ssh.KeyAlgoRSASHA256 || algorithm == ssh.KeyAlgoRSASHA512 {
-		return ssh.KeyAlgoRSA
+	return strings.NewReplacer(ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSA).Replace(algorithm)
+}
+
+// algorithms returns those to ask for: first certificates, if an authority is
+// trusted, and then the types of the keys that are.
+func (k *trustedKeys) algorithms(accepted []string) []string {
+	var certificates []string
+	if len(k.authorities) > 0 {
+		for _, algorithm := range accepted {
+			certificates = append(certificates, algorithm+certified)
+		}
 	}
-	return algorithm
+	return append(certificates, preferring(accepted, k.types...)...)
+}
+
+// mayHoldAnotherThan says whether it is worth asking for the server's next key.
+func (k *trustedKeys) mayHoldAnotherThan(shown ssh.PublicKey) bool {
+	_, isCertificate := shown.(*ssh.Certificate)
+	return k.hasUntyped || isCertificate && len(k.fingerprints) > 0
+}
+
+// plainKey returns the key itself, or the one that a certificate is for.
+func plainKey(key ssh.PublicKey) ssh.PublicKey {
+	if certificate, ok := key.(*ssh.Certificate); ok {
+		return certificate.Key
+	}
+	return key
 }
 
 // preferring puts first the algorithms of the given key types. A server shows
@@ -142,11 +181,14 @@ var errUntrusted = errors.New("the host key is not trusted")
 
 // verify returns errUntrusted for a key that is merely not among the trusted.
 func (k *trustedKeys) verify(key ssh.PublicKey) error {
-	fingerprint := ssh.FingerprintSHA256(key)
+	fingerprint := ssh.FingerprintSHA256(plainKey(key))
 	if k.inFile != nil {
-		if revoked, ok := errors.AsType[*knownhosts.RevokedError](k.inFile(k.address, &net.TCPAddr{}, key)); ok {
+		if revoked, ok := errors.AsType[*knownhosts.RevokedError](k.inFile(k.address, &net.TCPAddr{}, plainKey(key))); ok {
 			return failure(ErrHostKeyRefused, "%s shows %s, which is revoked at %s:%d", k.address, fingerprint, k.file, revoked.Revoked.Line)
 		}
+	}
+	if certificate, ok := key.(*ssh.Certificate); ok && k.checkCertificate(certificate) == nil {
+		return nil
 	}
 	if !slices.Contains(k.fingerprints, fingerprint) {
 		return errUntrusted
@@ -154,18 +196,35 @@ func (k *trustedKeys) verify(key ssh.PublicKey) error {
 	return nil
 }
 
+func (k *trustedKeys) checkCertificate(certificate *ssh.Certificate) error {
+	switch {
+	case len(k.authorities) == 0:
+		return errors.New("no authority is trusted")
+	case certificate.Signature.Format == ssh.KeyAlgoRSA:
+		return errors.New("it is signed with SHA-1")
+	}
+	return k.inFile(k.address, &net.TCPAddr{}, certificate)
+}
+
 // refusal explains why none of the keys that the server has shown will do.
 func (k *trustedKeys) refusal(shown []ssh.PublicKey) error {
 	var described []string
 	for _, key := range shown {
-		described = append(described, key.Type()+" "+ssh.FingerprintSHA256(key))
+		text := plainKey(key).Type() + " " + ssh.FingerprintSHA256(plainKey(key))
+		if certificate, ok := key.(*ssh.Certificate); ok {
+			text += fmt.Sprintf(" with a certificate from %s (%v)", ssh.FingerprintSHA256(certificate.SignatureKey), k.checkCertificate(certificate))
+		}
+		described = append(described, text)
 	}
 	problem := "is not known"
-	if len(k.sources) > 0 {
+	switch {
+	case len(k.sources) > 0:
 		problem = "is not the trusted " + strings.Join(k.sources, " or ") + ": the key has changed, or another machine is answering"
-	} else if k.file != "" {
+	case len(k.authorities) > 0:
+		problem = "has no valid certificate from the authority " + strings.Join(k.authorities, " or ")
+	case k.file != "":
 		problem = "is not in " + k.file
 	}
-	return failure(ErrHostKeyRefused, "%s shows %s, which %s. Once the server's owner has confirmed the key, pin it with hostKey=%s",
-		k.address, strings.Join(described, " and "), problem, ssh.FingerprintSHA256(shown[0]))
+	return failure(ErrHostKeyRefused, "%s shows %s, which %s. Once the server's owner has confirmed the key, pin it with %s=%s",
+		k.address, strings.Join(described, " and "), problem, k.pinOption, ssh.FingerprintSHA256(plainKey(shown[0])))
 }

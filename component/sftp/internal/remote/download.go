@@ -22,6 +22,17 @@ const (
 
 // Open implements [filesys.FS]. Reading ends with ctx.
 func (f *FS) Open(ctx context.Context, name string, expectedSize int64) (io.ReadCloser, error) {
+	if expectedSize > fileReadAhead && f.limits.Resumes > 0 { // less comes again in one round trip
+		return f.openResumable(ctx, name, expectedSize)
+	}
+	d, err := f.download(ctx, name, expectedSize)
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func (f *FS) download(ctx context.Context, name string, expectedSize int64) (*download, error) {
 	call := look[*download]
 	if expectedSize == filesys.ReadOnce {
 		call = change[*download] // an open whose answer is lost may have used up the download
@@ -42,10 +53,7 @@ func (f *FS) Open(ctx context.Context, name string, expectedSize int64) (io.Read
 		}
 		return d, nil
 	}, func(d *download) { _ = d.Close() })
-	if err != nil {
-		return nil, pathError("open", name, err)
-	}
-	return d, nil
+	return d, pathError("open", name, err)
 }
 
 // A download asks for many chunks at once and hands them out in order.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path"
 	"sync"
@@ -18,9 +19,10 @@ import (
 
 // An FS is a [filesys.FS] whose calls overlap on one link.
 type FS struct {
-	link         *link.Link
-	maxOpenFiles int
-	names        nameQueue
+	link   *link.Link
+	limits Limits
+	logger *slog.Logger
+	names  nameQueue
 
 	mu      sync.Mutex
 	current *session
@@ -28,10 +30,15 @@ type FS struct {
 
 var _ filesys.FS = (*FS)(nil)
 
-// New returns the file system behind a link. With a maxOpenFiles of 0, the kind
-// of server decides.
-func New(l *link.Link, maxOpenFiles int) *FS {
-	return &FS{link: l, maxOpenFiles: maxOpenFiles}
+// Limits bound the use of a connection.
+type Limits struct {
+	OpenFiles int // 0 lets the kind of server decide
+	Resumes   int // of one download
+}
+
+// New returns the file system behind a link.
+func New(l *link.Link, limits Limits, logger *slog.Logger) *FS {
+	return &FS{link: l, limits: limits, logger: logger}
 }
 
 // Close drops the connection. The next call makes another.

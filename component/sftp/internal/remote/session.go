@@ -41,7 +41,7 @@ func (f *FS) session(ctx context.Context) (*session, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.current == nil || f.current.Conn != conn {
-		s := newSession(conn, f.maxOpenFiles)
+		s := newSession(conn, f.limits.OpenFiles)
 		if conn.Err() != nil { // it may have a successor already
 			return s, nil
 		}
@@ -112,12 +112,12 @@ func (s *session) has(extension string) bool {
 	return version == "1"
 }
 
-// sync does nothing where the server cannot.
+// sync does nothing where the server cannot, or forbids it.
 func (s *session) sync(file *sftp.File) error {
 	if !s.has(fsyncExtension) {
 		return nil
 	}
-	if err := file.Sync(); !hasStatus(err, sftp.ErrSSHFxOpUnsupported) {
+	if err := file.Sync(); !hasStatus(err, sftp.ErrSSHFxOpUnsupported) && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	return nil
