@@ -160,11 +160,22 @@ func parseScalar(target reflect.Value, text string) error {
 	case target.CanFloat():
 		n, err := strconv.ParseFloat(text, target.Type().Bits())
 		target.SetFloat(n)
+		if err == nil && significant(strconv.FormatFloat(n, 'e', -1, target.Type().Bits())) != significant(text) {
+			err = fmt.Errorf("%w", errRounds)
+		}
 		return err
 	}
 	truth, err := strconv.ParseBool(strings.ToLower(text))
 	target.SetBool(truth)
 	return err
+}
+
+var errRounds = errors.New("it would be rounded")
+
+// significant returns the digits of a decimal number, less its exponent and outer zeros.
+func significant(number string) string {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return strings.Trim(strings.Replace(mantissa, ".", "", 1), "+-0")
 }
 
 func load(r io.ReadCloser, err error) ([]byte, error) {

@@ -51,6 +51,7 @@ func TestAConversionThatWouldLoseSomethingFailsWithoutQuotingTheValue(t *testing
 	for want, err := range map[string]error{
 		"cannot use string as int: invalid syntax":       errOf(caravan.As[int]("4711x")),
 		"cannot use float64 as int: invalid syntax":      errOf(caravan.As[int](4711.5)),
+		"string as float32: it would be rounded":         errOf(caravan.As[float32]("4711567.89")),
 		"cannot use int as int8: value out of range":     errOf(caravan.As[int8](4711)),
 		"cannot use a stream as uint: invalid syntax":    errOf(caravan.As[uint](stream("-4711"))),
 		"[]int as string: there is no such conversion":   errOf(caravan.As[string]([]int{4711})),

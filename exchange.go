@@ -17,17 +17,29 @@ type Exchange struct {
 	// part of a record's cost. So all but these few fields is in rest.
 	body    any
 	rest    *rest
-	call    handlerContext // for its first typed handler, which then allocates nothing
-	index   int            // among the parts of a split
+	call    handlerContext // its place, and the context of its first typed handler, which then allocates nothing
 	record  uint32         // 0 if it is index+1, or too large
+	path    uint32         // a hash of the calls that it is in; see Within
 	last    bool
 	stopped bool
 	owns    bool // whether rest is this exchange's alone
 }
 
+// A place is what makes an exchange's id. It never changes, so a handler may keep it.
+type place struct {
+	family *family
+	index  int // among the parts of a split
+}
+
+func (p *place) id() string {
+	if p.family.depth == 0 {
+		return p.family.unit.id()
+	}
+	return p.family.idPrefix + strconv.Itoa(p.index)
+}
+
 // rest is shared by the parts of a split until one of them changes something.
 type rest struct {
-	family     *family
 	headers    *values
 	properties *values
 	visits     *values // for each step that asked, how often it has run
@@ -64,12 +76,7 @@ func NewExchange(body any) *Exchange {
 // ID identifies the message. For a message from a durable input such as a file,
 // and for each of its parts, it is the same after a restart, so a destination
 // can use it to drop a repeat.
-func (ex *Exchange) ID() string {
-	if !ex.IsPart() {
-		return ex.rest.family.unit.id()
-	}
-	return ex.rest.family.idPrefix + strconv.Itoa(ex.index)
-}
+func (ex *Exchange) ID() string { return ex.call.id() }
 
 // Body returns the body as it is. A file's body is a [Stream]; see [BodyAs].
 func (ex *Exchange) Body() any { return ex.body }
@@ -87,7 +94,7 @@ func (ex *Exchange) Header(name string) any { return ex.rest.headers.get(name, a
 // SetHeader sets a header. A nil value removes it.
 func (ex *Exchange) SetHeader(name string, value any) {
 	own := ex.own()
-	own.headers = own.headers.with(name, value, own.family.depth, anyCase)
+	own.headers = own.headers.with(name, value, ex.call.family.depth, anyCase)
 }
 
 // Headers yields every header.
@@ -107,7 +114,7 @@ func (ex *Exchange) Property(name string) any {
 // SetProperty sets a property. A nil value removes it.
 func (ex *Exchange) SetProperty(name string, value any) {
 	own := ex.own()
-	own.properties = own.properties.with(name, value, own.family.depth, exactCase)
+	own.properties = own.properties.with(name, value, ex.call.family.depth, exactCase)
 }
 
 // Properties yields every property that was set with [Exchange.SetProperty].
@@ -120,13 +127,13 @@ func (ex *Exchange) Stop() { ex.stopped = true }
 func (ex *Exchange) Stopped() bool { return ex.stopped }
 
 // Unit returns the unit of work that the exchange belongs to.
-func (ex *Exchange) Unit() *Unit { return ex.rest.family.unit }
+func (ex *Exchange) Unit() *Unit { return ex.call.family.unit }
 
 // Copy returns an exchange with the same id and content that later steps do
 // not change. The body and the values themselves are shared, not cloned.
 func (ex *Exchange) Copy() *Exchange {
 	copied := *ex
-	copied.call = handlerContext{}
+	copied.call.Context = nil
 	if ex.owns {
 		copied.rest = new(*ex.rest)
 	}
@@ -142,12 +149,26 @@ func (ex *Exchange) Visit(step string) string {
 	if own.failure != nil {
 		step += "e" // what is sent about a failure is never a repeat of what is sent without one
 	}
+	if ex.path != 0 {
+		step += "p" + strconv.FormatUint(uint64(ex.path), 36)
+	}
 	earlier, _ := own.visits.get(step, exactCase).(int)
 	own.visits = own.visits.with(step, earlier+1, 0, exactCase)
 	if earlier == 0 {
 		return ex.ID() + "-" + step
 	}
 	return ex.ID() + "-" + step + "x" + strconv.Itoa(earlier)
+}
+
+// Within runs process on behalf of the given step. What [Exchange.Visit] returns
+// inside does not depend on whether the same steps ran for any other.
+func (ex *Exchange) Within(ctx context.Context, step string, process Processor) error {
+	outer := ex.path
+	defer func() { ex.path = outer }()
+	for i := range len(step) { // FNV-1a, from where the outer calls left it
+		ex.path = (ex.path ^ uint32(step[i])) * 16777619
+	}
+	return process(ctx, ex)
 }
 
 // A Snapshot is an exchange as a step received it.
@@ -172,5 +193,5 @@ func (ex *Exchange) Restore(s Snapshot) {
 // those of the input or, in a split, those of the part.
 func (ex *Exchange) RestoreOriginal() {
 	own := ex.own()
-	ex.body, own.headers, ex.stopped = own.originalBody, own.family.headers, false
+	ex.body, own.headers, ex.stopped = own.originalBody, ex.call.family.headers, false
 }

@@ -28,27 +28,31 @@ type Part struct {
 
 	// Err fails this part alone, without redelivery. Body then holds the raw text.
 	Err error
+
+	// FileName, if set, is the part's own [HeaderFileName], as for a file in an archive.
+	FileName string
 }
 
 // Parts makes the exchanges for the parts of one split, on one goroutine.
 type Parts struct {
-	rest  *rest
-	slab  []Exchange
-	taken int // from slab
+	family *family
+	rest   *rest
+	slab   []Exchange
+	taken  int // from slab
 }
 
 // largestSlab is how many exchanges come from one allocation. It is small because
-// an exchange that is kept holds on to its neighbours. With 31 it fills 2 KiB.
-const largestSlab = 31
+// an exchange that is kept holds on to its neighbours. With 28 it fills 2 KiB.
+const largestSlab = 28
 
 // Parts starts a split of the exchange. The id comes from [Exchange.Visit]. Each
 // part starts with the headers and properties that the exchange has now.
 func (ex *Exchange) Parts(id string) *Parts {
-	parent := ex.rest
-	return &Parts{rest: &rest{
-		family:  &family{unit: parent.family.unit, headers: parent.headers, idPrefix: id + "-", depth: parent.family.depth + 1},
-		headers: parent.headers, properties: parent.properties, failure: parent.failure,
-	}}
+	parent, outer := ex.rest, ex.call.family
+	return &Parts{
+		family: &family{unit: outer.unit, headers: parent.headers, idPrefix: id + "-", depth: outer.depth + 1},
+		rest:   &rest{headers: parent.headers, properties: parent.properties, failure: parent.failure},
+	}
 }
 
 // Exchange returns the exchange for the part at index, counted from 0.
@@ -58,21 +62,32 @@ func (p *Parts) Exchange(part Part, index int, last bool) *Exchange {
 	}
 	ex := &p.slab[p.taken]
 	p.taken++
-	ex.body, ex.rest, ex.index, ex.last = rereadable(part.Body), p.rest, index, last
+	ex.body, ex.rest, ex.call.place, ex.last = rereadable(part.Body), p.rest, place{p.family, index}, last
 	if part.Record > 0 && int64(part.Record) <= math.MaxUint32 {
 		ex.record = uint32(part.Record)
+	}
+	if part.FileName != "" {
+		ex.startWithName(part.FileName)
 	}
 	return ex
 }
 
+// startWithName gives a new part a file name of its own, as part of its original message.
+func (ex *Exchange) startWithName(fileName string) {
+	ex.SetHeader(HeaderFileName, fileName)
+	own := *ex.call.family
+	own.headers = ex.rest.headers
+	ex.call.family = &own
+}
+
 // IsPart reports whether a split made the exchange.
-func (ex *Exchange) IsPart() bool { return ex.rest.family.depth > 0 }
+func (ex *Exchange) IsPart() bool { return ex.call.family.depth > 0 }
 
 // Record returns where a part stands in its message, counted from 1; see
 // [Part]. It is 0 for an exchange that is not a part.
 func (ex *Exchange) Record() int {
 	if ex.record == 0 && ex.IsPart() {
-		return ex.index + 1
+		return ex.call.index + 1
 	}
 	return int(ex.record)
 }
@@ -81,7 +96,19 @@ func (ex *Exchange) Record() int {
 // its siblings do, rather than from a step that ran for this part.
 func (ex *Exchange) Inherits(header string) bool {
 	found := ex.rest.headers.find(header, anyCase)
-	return found != nil && found.depth < ex.rest.family.depth
+	return found != nil && found.depth < ex.call.family.depth
+}
+
+// AmendHeader is [Exchange.SetHeader], except that a header that was inherited
+// still counts as such. It is for a change that all of a part's siblings may make
+// alike, such as a new ending for the file name, which must not make them collide.
+func (ex *Exchange) AmendHeader(name string, value any) {
+	own := ex.own()
+	depth := ex.call.family.depth
+	if found := own.headers.find(name, anyCase); found != nil {
+		depth = found.depth
+	}
+	own.headers = own.headers.with(name, value, depth, anyCase)
 }
 
 // splitProperty works out Camel's split properties on demand, which spares
@@ -89,12 +116,12 @@ func (ex *Exchange) Inherits(header string) bool {
 func (ex *Exchange) splitProperty(name string) (value any, ok bool) {
 	switch name {
 	case PropertySplitIndex:
-		return ex.index, true
+		return ex.call.index, true
 	case PropertySplitComplete:
 		return ex.last, true
 	case PropertySplitSize:
 		if ex.last {
-			return ex.index + 1, true
+			return ex.call.index + 1, true
 		}
 		return nil, true
 	}

@@ -2,8 +2,10 @@ package caravan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"reflect"
 )
 
 // BodyAs returns the body as a T, converted as [As] describes. The caller
@@ -59,6 +61,9 @@ func Map[T, U any](transform func(context.Context, T) (U, error)) Processor {
 		if err != nil {
 			return err
 		}
+		if opened != nil && reflect.ValueOf(result).Kind() == reflect.Func {
+			return errors.New("the function returned an iterator, which would run after its reader is closed; write a caravan.Splitter instead")
+		}
 		ex.SetBody(result)
 		if lazy, ok := ex.Body().(*readerStream); ok && opened != nil {
 			_, err = lazy.spool() // it may draw on the reader that is about to close
@@ -79,8 +84,8 @@ func openedReader[T any](ex *Exchange, body T) io.Closer {
 // MessageID returns [Exchange.ID] inside a function given to [Handle] or [Map],
 // and "" anywhere else.
 func MessageID(ctx context.Context) string {
-	if ex, ok := ctx.Value(exchangeKey{}).(*Exchange); ok {
-		return ex.ID()
+	if p, ok := ctx.Value(exchangeKey{}).(*place); ok {
+		return p.id()
 	}
 	return ""
 }
@@ -89,21 +94,21 @@ type exchangeKey struct{}
 
 // handlerContext never uses the exchange's own twice, as a handler may keep its context.
 func (ex *Exchange) handlerContext(ctx context.Context) context.Context {
-	if ex.call.ex != nil {
-		return &handlerContext{ctx, ex}
+	if ex.call.Context != nil {
+		return &handlerContext{ctx, ex.call.place}
 	}
-	ex.call = handlerContext{ctx, ex}
+	ex.call.Context = ctx
 	return &ex.call
 }
 
 type handlerContext struct {
 	context.Context
-	ex *Exchange
+	place
 }
 
 func (c *handlerContext) Value(key any) any {
 	if key == (exchangeKey{}) {
-		return c.ex
+		return &c.place
 	}
 	return c.Context.Value(key)
 }

@@ -45,9 +45,10 @@ func NewUnit(input Input) *Unit { return &Unit{input: input} }
 
 // NewExchange returns the exchange that carries the input's message.
 func (u *Unit) NewExchange(m Message) *Exchange {
-	return &Exchange{body: m.body, owns: true, rest: &rest{
-		family: &family{unit: u, headers: m.headers}, headers: m.headers, originalBody: m.body,
-	}}
+	return &Exchange{
+		body: m.body, owns: true, rest: &rest{headers: m.headers, originalBody: m.body},
+		call: handlerContext{place: place{family: &family{unit: u, headers: m.headers}}},
+	}
 }
 
 func (u *Unit) id() string {

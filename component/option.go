@@ -155,6 +155,8 @@ func (e *Endpoint) Decode(options ...Option) error {
 		switch {
 		case known:
 			afterSecret = option.Secret && !p.raw
+		case isCamelOnly(p.name):
+			mistakes = append(mistakes, fmt.Errorf("option %q is Camel's alone; remove it, and see docs/coming-from-camel.md for what takes its place", p.name))
 		case afterSecret && !isNearMiss: // the name may be the rest of a password
 			mistakes = append(mistakes, errors.New("an unknown option follows a secret; write a value that holds & as RAW(value)"))
 		default:

@@ -59,6 +59,24 @@ var (
 
 var errBadPort = errors.New("the port is not a number, or a password before the host holds a / or a ?; pass it as password=RAW(...)")
 
+var errAtInPath = errors.New("with a password before the host, an @ in the path could be part of it; pass it as password=RAW(...)")
+
+var (
+	strayOptionPattern = regexp.MustCompile(`(?i)[?&;,](\w*(?:password|passphrase|secret|token)\w*)=`)
+	strayLoginPattern  = regexp.MustCompile(`^/?[^\s/:@]{2,}:[^\s/\\]*@`)
+)
+
+// strayingSecret finds a secret that a typing error has put where it would be printed.
+func strayingSecret(text string) error {
+	if match := strayOptionPattern.FindStringSubmatch(text); match != nil && !strings.Contains(text, " ") { // as SQL has
+		return fmt.Errorf("%s is not set apart as an option: the first follows a ?, and each other an &", match[1])
+	}
+	if strayLoginPattern.MatchString(placeholderPattern.ReplaceAllString(text, "xx")) {
+		return errors.New("a user and a password follow //, as in sftp://user:password@host")
+	}
+	return nil
+}
+
 // ParseURI parses an endpoint URI. It finds the structure first and resolves
 // placeholders afterwards, so a property's value is taken literally and cannot
 // add an option. Only a placeholder that begins the URI, or that stands where
@@ -76,7 +94,10 @@ func ParseURI(text string, properties Properties) (URI, error) {
 	}
 	uri := URI{Scheme: strings.ToLower(scheme)}
 	address, query := cutOutsidePlaceholders(rest, '?')
-	if err = uri.parseAddress(address, properties); errors.Is(err, errBadPort) {
+	if err := strayingSecret(address); err != nil {
+		return URI{}, err
+	}
+	if err = uri.parseAddress(address, properties); errors.Is(err, errBadPort) || errors.Is(err, errAtInPath) {
 		return URI{}, err // the options may be the rest of a password
 	}
 	return uri, errors.Join(err, uri.parseQuery(query, properties))
@@ -95,7 +116,7 @@ func (u *URI) parseAddress(address string, properties Properties) error {
 		if at >= 0 {
 			user, password := cutOutsidePlaceholders(address[:at], ':')
 			if password != "" && strings.Contains(path, "@") {
-				return errors.New("with a password before the host, an @ in the path could be part of it; pass it as password=RAW(...)")
+				return errAtInPath
 			}
 			u.User, userErr = properties.expand(user, unescape)
 			u.Password, passwordErr = properties.expand(password, unescape)
@@ -144,6 +165,9 @@ func (u *URI) parseValue(name, text string, properties Properties) (rest string,
 		literal = unescape
 	}
 
+	if match := strayOptionPattern.FindStringSubmatch(value); match != nil && !isRaw {
+		return rest, fmt.Errorf("its value holds %s=; put an & before that option, or write the value as RAW(value)", match[1])
+	}
 	if !isRaw && strings.Contains(placeholderPattern.ReplaceAllString(value, ""), "{{") {
 		return rest, errors.New("a placeholder is not closed by }}; write a literal {{ inside RAW(value)")
 	}

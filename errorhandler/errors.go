@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime/debug"
 
 	"github.com/caravan/caravan"
@@ -47,7 +48,13 @@ func (e *PanicError) Unwrap() error {
 // Call runs a processor, and returns a panic in it as a [*PanicError].
 func Call(ctx context.Context, ex *caravan.Exchange, process caravan.Processor) (err error) {
 	defer catchPanic(&err)
-	return process(ctx, ex)
+	if err = process(ctx, ex); err != nil {
+		// Its methods would panic later, outside any step.
+		if v := reflect.ValueOf(err); v.Kind() == reflect.Pointer && v.IsNil() {
+			err = fmt.Errorf("the step returned a nil %T as its error; return a plain nil for success", err)
+		}
+	}
+	return err
 }
 
 // holds is Call for a predicate. One that is not set does not hold.

@@ -35,6 +35,7 @@ type Handler struct {
 // A Step is what a Handler guards.
 type Step struct {
 	Name     string
+	Key      string // tells it from the route's other steps; see [caravan.Exchange.Within]
 	Endpoint string // if it sends to one
 	Process  caravan.Processor
 }
@@ -108,6 +109,12 @@ func (h *Handler) Abandon(ctx context.Context, ex *caravan.Exchange, stepName st
 		return interruption
 	}
 	return h.Escalate(ex, stepName, PartsFailure{Cause: fault, Concluded: true})
+}
+
+// MustFail reports whether err is a failure that no calling route may settle.
+func MustFail(err error) bool {
+	passed, ok := err.(passedError) //nolint:errorlint // as in describe
+	return ok && passed.mustFail
 }
 
 // A PartsFailure is why a message fails whose parts have had their own error handling.

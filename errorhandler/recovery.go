@@ -8,6 +8,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/stop"
+	"github.com/caravan/caravan/internal/transaction"
 )
 
 // A recovery follows one failed step of one exchange to its outcome.
@@ -39,7 +40,7 @@ func (r *recovery) run(ctx context.Context, err error) error {
 
 		again, ruleErr := r.decide(ctx)
 		if !again || ruleErr != nil {
-			return r.conclude(ctx, ruleErr)
+			return r.ex.Within(ctx, r.step.Key, func(ctx context.Context, _ *caravan.Exchange) error { return r.conclude(ctx, ruleErr) })
 		}
 		if interruption := r.wait(ctx); interruption != nil {
 			return interruption
@@ -155,6 +156,7 @@ func (r *recovery) conclude(ctx context.Context, ruleErr error) error {
 	case r.mustFail:
 		outcome = caravan.Failed
 	case r.needsDeadLetter(outcome):
+		transaction.Fail(ctx, r.ex)
 		restoreOriginal(r.ex)
 		outcome = caravan.DeadLettered
 		if err := r.DeadLetter(ctx, r.ex); err != nil {
@@ -176,6 +178,7 @@ func (r *recovery) needsDeadLetter(outcome caravan.Outcome) bool {
 
 // addFault adds to the failure what went wrong in dealing with it, unless that was an interruption.
 func (r *recovery) addFault(ctx context.Context, failure *caravan.Failure, fault error) (interruption error) {
+	r.ex.SetFailure(failure) // in the place of one that a step of the clause was abandoned with
 	if fault == nil {
 		return nil
 	}

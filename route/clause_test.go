@@ -203,3 +203,8 @@ func TestASendThatAStepMakesIsThatStepsOwnAffair(t *testing.T) {
 
 	r.wantBodies("dead", "fails", "times out")
 }
+
+func TestANilPointerAsAnErrorFailsOnlyItsMessage(t *testing.T) {
+	r := newRig(t, route.From("direct:in").Process(broken((*fs.PathError)(nil)).Process))
+	wantError(t, r.send("x"), nil, "a nil *fs.PathError")
+}

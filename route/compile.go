@@ -12,6 +12,7 @@ import (
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/errorhandler"
+	"github.com/caravan/caravan/internal/calendar"
 	"github.com/caravan/caravan/internal/stop"
 )
 
@@ -27,12 +28,14 @@ type program struct {
 type compiler struct {
 	*program
 	mistakes     mistakes
+	stepKeys     map[string]bool
 	openBlocks   map[*Block]bool
 	repositories map[string]site // the default ones, by name
+	lastChecks   []func()        // for when all routes are compiled
 }
 
 func newCompiler(p *program) *compiler {
-	return &compiler{program: p, openBlocks: map[*Block]bool{}, repositories: map[string]site{}}
+	return &compiler{program: p, stepKeys: map[string]bool{}, openBlocks: map[*Block]bool{}, repositories: map[string]site{}}
 }
 
 type compiledRoute struct {
@@ -45,14 +48,18 @@ type compiledRoute struct {
 	consumer component.Consumer
 	handler  *errorhandler.Handler
 	steps    caravan.Processor
+	schedule *calendar.Calendar // nil means always
+	alarms   []*alarm
 
-	stepsSeen map[string]int
-	calls     []*compiledRoute
-	recursive bool
+	stepsSeen            map[string]int
+	calls                []*compiledRoute
+	recursive            bool
+	splits, leadsToSplit bool
+	parallel             []site // of its splits that are
 }
 
 func (e *Engine) newRoute(id, address string, at site) *compiledRoute {
-	r := &compiledRoute{engine: e, id: id, address: address, site: at, logger: e.logger, tally: &tally{}, stepsSeen: map[string]int{}}
+	r := &compiledRoute{engine: e, id: id, address: address, site: at, logger: e.logger, tally: newTally(), stepsSeen: map[string]int{}}
 	r.handler = &errorhandler.Handler{RouteID: id, Redelivering: r.redelivering, Concluded: r.concluded}
 	return r
 }
@@ -80,14 +87,28 @@ func (e *Engine) compile() (*program, error) {
 		if len(definition.steps) == 0 {
 			s.mistake("From("+r.address+")", errors.New("the route has no steps, and would drop all that it takes"))
 		}
+		if definition.schedule != nil {
+			r.schedule = definition.schedule.compile(s)
+		}
+		for _, arrival := range definition.arrivals {
+			r.alarms = append(r.alarms, arrival.compile(s))
+		}
 		compileErrorHandling(s, definition.rules, e.definitions.rules)
 		r.steps = s.pipeline(definition.steps)
+	}
+	for _, check := range c.lastChecks {
+		check()
 	}
 	if err := c.mistakes.err(); err != nil {
 		return nil, err
 	}
 	for _, r := range c.routes {
-		r.recursive = r.reaches(r, map[*compiledRoute]bool{})
+		reached := map[*compiledRoute]bool{}
+		r.addCalled(reached)
+		r.recursive, r.leadsToSplit = reached[r], r.splits
+		for called := range reached {
+			r.leadsToSplit = r.leadsToSplit || called.splits
+		}
 	}
 	return c.program, nil
 }
@@ -153,14 +174,14 @@ func (p *program) routeNamed(id string) *compiledRoute {
 	return nil
 }
 
-func (r *compiledRoute) reaches(target *compiledRoute, seen map[*compiledRoute]bool) bool {
-	if seen[r] {
-		return false
+// addCalled adds the routes that r can call, also through others.
+func (r *compiledRoute) addCalled(reached map[*compiledRoute]bool) {
+	for _, called := range r.calls {
+		if !reached[called] {
+			reached[called] = true
+			called.addCalled(reached)
+		}
 	}
-	seen[r] = true
-	return slices.ContainsFunc(r.calls, func(called *compiledRoute) bool {
-		return called == target || called.reaches(target, seen)
-	})
 }
 
 // maxCallDepth turns routes that call each other without end into an error,

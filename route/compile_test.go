@@ -77,6 +77,9 @@ func TestMistakes(t *testing.T) {
 		"the block holds itself":       {in().Filter(route.Body(), endless)},
 		"it has no branches":           {in().Choice()},
 		"after Otherwise":              {in().Choice(route.Otherwise(out()), route.When(route.Body(), out()))},
+		"would drop every part":        {in().Split(route.Lines(), route.Do())},
+		"is Camel's alone":             {in().To("log:x?stepwise=false")},
+		"source is not polled":         {ok().PollDuring("* * * * *", "UTC")},
 		"the splitter is nil":          {in().Split(nil, out())},
 		"from 1 to 10000":              {in().Split(route.Lines(), out(), route.Parallel(0))},
 		"cannot be negative":           {in().Split(route.Lines(), out(), route.FailureLimit(-1))},
@@ -116,12 +119,15 @@ func TestMistakesShowNoSecret(t *testing.T) {
 			To("log:x?password="+secret+"%zz").
 			To("log:x?password=a&"+secret).
 			To("log://ops:"+secret+"/x@bank/in").
+			To("log://ops@bank/in&password=RAW({{plain}})").
+			To("log:x?level=INFO?password=RAW({{plain}})").
+			To("log:ops:{{plain}}@bank/in").
 			To("log://ops:123/"+secret+"@bank/in?unknown=1").
 			To("log://ops:"+secret+"?x@bank/in"))
 
 	err := r.Check()
 
-	wantError(t, err, nil, "9 mistakes")
+	wantError(t, err, nil, "12 mistakes")
 	if strings.Contains(err.Error(), secret) {
 		t.Errorf("the secret shows in:\n%v", err)
 	}

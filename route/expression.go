@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/caravan/caravan"
@@ -15,8 +16,10 @@ import (
 //
 // As a condition, it holds unless its value is nil, false, "" or "false".
 //
-// As a splitter, it gives the elements of a slice or an iter.Seq, or the pieces
-// of a text between its commas. Nil and empty ones are left out.
+// As a splitter, it gives the elements of a slice, an iter.Seq or an
+// iter.Seq2[T, error], less those that are nil; the records of [caravan.Records];
+// or the pieces of a text between its commas, less those that are empty. An
+// iterator runs one item ahead, so it must not reuse what a pointer leads to.
 type Expression struct {
 	name     string
 	evaluate caravan.ExpressionFunc // nil for Simple, and for text that may hold placeholders
@@ -183,13 +186,13 @@ func (s *scope) simpleEnv() simple.Env {
 }
 
 func isTrue(value any) bool {
-	switch value := value.(type) {
-	case bool:
-		return value
-	case string:
-		return value != "" && !strings.EqualFold(value, "false")
+	switch v := reflect.ValueOf(value); v.Kind() {
+	case reflect.Bool:
+		return v.Bool()
+	case reflect.String:
+		return v.Len() > 0 && !strings.EqualFold(v.String(), "false")
 	}
-	return value != nil
+	return !isNil(value)
 }
 
 // printable is a value as text for people. Only a stream can fail.

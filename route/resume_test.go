@@ -201,3 +201,96 @@ func TestScatteredFailuresDoNotTripTheLimitWhenTheyComeAgain(t *testing.T) {
 		equal(t, "parts", report["tray:in"].Parts, want)
 	}
 }
+
+func TestASharedRouteTellsItsCallersApartWhenOneOfThemIsSkipped(t *testing.T) {
+	var visits []string
+	step := failing(errDown)
+	r := newRig(t,
+		route.From("tray:in").IdempotentConsumer(route.Body(), route.Do().To("direct:shared")).Process(step.Process).To("direct:shared"),
+		route.From("direct:shared").Split(route.Lines(), route.Do().To("mock:parts")).Process(func(_ context.Context, ex *caravan.Exchange) error {
+			visits = append(visits, ex.Visit("send"))
+			return nil
+		}))
+	r.tray.body = numberText(2)
+
+	_, _ = r.once()
+	_, err := r.once()
+
+	equal(t, "error", err, nil)
+	r.wantBodies("parts", "0", "1", "0", "1")
+	equal(t, "distinct sends", len(slices.Compact(visits)), 2)
+}
+
+func TestAClauseTellsTheFailuresOfDifferentStepsApart(t *testing.T) {
+	var visits []string
+	r := newRig(t,
+		route.OnException().Process(func(_ context.Context, ex *caravan.Exchange) error {
+			visits = append(visits, ex.Visit("send"))
+			return nil
+		}),
+		route.From("tray:in").Process(failing(errDown).Process).Process(broken(errInvalid).Process))
+	r.tray.body = "x"
+
+	for range 3 {
+		_, _ = r.once()
+	}
+
+	equal(t, "same send as before", []bool{visits[1] == visits[0], visits[2] == visits[1]}, []bool{false, true})
+}
+
+func TestAHalfDoneSplitThatWasMovedRefusesToStartAgain(t *testing.T) {
+	routes := func(first, second string, options ...route.SplitOption) []route.Definition {
+		return []route.Definition{
+			route.From("tray:in").To(first),
+			route.From(first).To(second),
+			route.From(second).Split(route.Lines(), route.Do().Process(failOn(errDown, "2")).To("mock:parts"), options...),
+		}
+	}
+	for name, changed := range map[string][]route.Definition{
+		"its route":      routes("direct:a", "direct:new"),
+		"a route before": routes("direct:new", "direct:b"),
+		"its id":         routes("direct:a", "direct:b", route.SplitID("new")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			first := newRig(t, routes("direct:a", "direct:b")...)
+			first.tray.body = numberText(3)
+			_, _ = first.once()
+
+			second := first.with(nil, changed...)
+			_, err := second.once()
+
+			wantError(t, err, nil, "parts 1-2 went through a split that has since been moved", "Engine.Release")
+			second.wantBodies("parts")
+		})
+	}
+}
+
+func TestProgressSeesUnexportedFields(t *testing.T) {
+	type payment struct{ account string }
+	payments := []payment{{"a"}, {"b"}}
+	r := newRig(t, route.From("tray:in").SetBody(route.Func(func(*caravan.Exchange) []payment { return payments })).
+		Split(route.Body(), route.Do().Process(failing(nil, errDown).Process)))
+	r.tray.body = "trigger"
+	_, _ = r.once()
+
+	slices.Reverse(payments)
+	_, err := r.once()
+
+	wantError(t, err, nil, "the body differs")
+}
+
+func TestAClauseThatCannotResumeItsSplitDoesNotMultiplyAttempts(t *testing.T) {
+	step, bodies := broken(errDown), 0
+	r := newRig(t,
+		route.OnException().MaximumRedeliveries(2).RedeliveryDelay(0).
+			SetBody(route.Func(func(*caravan.Exchange) string { bodies++; return numberText(bodies) })).
+			Split(route.Lines(), route.Do().To("mock:report")),
+		route.From("tray:in").Filter(route.Body(), route.Do().Process(step.Process)))
+	r.tray.body = "x"
+
+	_, _ = r.once()
+	_, err := r.once()
+
+	wantError(t, err, errDown, "cannot resume")
+	equal(t, "calls", step.calls(), 6)
+}

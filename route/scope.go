@@ -11,6 +11,7 @@ import (
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/errorhandler"
+	"github.com/caravan/caravan/internal/split"
 	"github.com/caravan/caravan/internal/suggest"
 )
 
@@ -52,7 +53,9 @@ func (s *scope) stepKey(what string) string {
 	identity := s.route.address + "\x00" + s.section + "\x00" + what
 	s.route.stepsSeen[identity]++
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d", identity, s.route.stepsSeen[identity]))
-	return fmt.Sprintf("%x", sum[:4])
+	key := fmt.Sprintf("%x", sum[:4])
+	s.stepKeys[key] = true
+	return key
 }
 
 func (s *scope) block(label string, block *Block) caravan.Processor {
@@ -70,7 +73,9 @@ func (s *scope) block(label string, block *Block) caravan.Processor {
 }
 
 func (s *scope) guard(step compiledStep) caravan.Processor {
-	return s.handler.Guard(errorhandler.Step{Name: s.stepName(step.label), Endpoint: step.endpoint, Process: step.process})
+	return s.handler.Guard(errorhandler.Step{
+		Name: s.stepName(step.label), Key: s.stepKey("step " + step.label), Endpoint: step.endpoint, Process: step.process,
+	})
 }
 
 func (s *scope) pipeline(declared []declaredStep) caravan.Processor {
@@ -152,5 +157,11 @@ func (s *scope) Route(address string) (caravan.Processor, error) {
 		return nil, fmt.Errorf("no route starts with From(%q)%s", address, suggest.Hint(address, slices.Collect(maps.Keys(s.byAddress))))
 	}
 	s.route.calls = append(s.route.calls, called)
-	return called.call, nil
+	key, call := s.stepKey("call "+address), called.call
+	return func(ctx context.Context, ex *caravan.Exchange) error {
+		if called.leadsToSplit {
+			ctx = split.Through(ctx, key)
+		}
+		return ex.Within(ctx, key, call)
+	}, nil
 }

@@ -76,9 +76,17 @@ func (d splitStep) compile(s *scope) compiledStep {
 	if settings.Workers < 1 || settings.Workers > maxParallel {
 		s.mistake(label, fmt.Errorf("route.Parallel takes a number from 1 to %d", maxParallel))
 	}
+	if settings.Workers > 1 {
+		s.route.parallel = append(s.route.parallel, s.site)
+	}
 	if settings.FailureLimit < 0 || settings.ExhaustionLimit < 0 {
 		s.mistake(label, errors.New("a failure limit cannot be negative; 0 is no limit"))
 	}
+
+	if d.block != nil && len(d.block.steps) == 0 {
+		s.mistake(label, errors.New("its block is empty, and would drop every part"))
+	}
+	s.route.splits = true
 
 	identity := "split " + d.splitter.Name()
 	if settings.id != "" {
@@ -92,6 +100,7 @@ func (d splitStep) compile(s *scope) compiledStep {
 		Block:    s.block(label, d.block),
 		Handler:  s.handler,
 		Count:    s.route.tally.addParts,
+		Exists:   func(key string) bool { return s.stepKeys[key] },
 	}
 	if expression, ok := d.splitter.(Expression); ok {
 		step.Content, step.Splitter = s.expression(label, expression), items{}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -218,4 +219,68 @@ func TestASplitInAClauseIsNoFailure(t *testing.T) {
 	r.wantBodies("parts", "0", "1")
 	equal(t, "counts", r.Counts()["direct:in"], route.Counts{Handled: 1, Parts: caravan.PartCounts{Completed: 2}})
 	equal(t, "parts know the error", errors.Is(r.mocks.Endpoint("parts").Received()[0].Err(), errDown), true)
+}
+
+func TestTheFailureLimitsCountAcrossSplitsWithinASplit(t *testing.T) {
+	batches := strings.Repeat("a,b,c\n", 200)
+	nested := func(handler *route.ErrorHandler, step caravan.Processor) *rig {
+		return newRig(t, handler, route.From("direct:in").Split(route.Lines(), route.Do().Split(route.Body(), route.Do().Process(step))))
+	}
+
+	r := nested(route.DeadLetterChannel("mock:dead"), broken(errDown).Process)
+	wantError(t, r.send(batches), errDown, "100 failed parts in a row")
+	equal(t, "dead letters", len(r.bodies("dead")), 100)
+
+	step := broken(errDown)
+	wantError(t, nested(retrying(1), step.Process).send(batches), errDown, "5 parts in a row used up")
+	equal(t, "calls", step.calls(), 10)
+
+	r = nested(route.DeadLetterChannel("mock:dead"), failOn(errInvalid, "a", "c"))
+	r.mustSend(batches)
+	equal(t, "scattered dead letters", len(r.bodies("dead")), 400)
+}
+
+func TestACallerCannotSettleAMessageOfWhichAnInnerSplitWasCutShort(t *testing.T) {
+	r := newRig(t, route.OnException().Handled(true),
+		route.From("direct:in").To("direct:sub"),
+		route.From("direct:sub").ErrorHandler(route.NoErrorHandler()).
+			Split(route.Lines(), route.Do().Split(route.Body(), route.Do().Process(failOn(errInvalid, "bad")), route.StopOnException())))
+	wantError(t, r.send("a,bad,c"), errInvalid)
+}
+
+func TestAnIteratorMayReuseItsSliceAndMayFail(t *testing.T) {
+	r := newRig(t, route.From("direct:in").Split(route.Body(), route.Do().To("mock:parts")))
+
+	err := r.send(func(yield func([]byte, error) bool) {
+		buffer := []byte{0}
+		for _, digit := range []byte("123") {
+			if buffer[0] = digit; !yield(buffer, nil) {
+				return
+			}
+		}
+		yield(nil, errDown)
+	})
+
+	wantError(t, err, errDown, "cut short after 3 parts")
+	r.wantBodies("parts", "1", "2", "3")
+}
+
+func TestAnIteratorOverAClosedReaderIsRefused(t *testing.T) {
+	r := newRig(t, route.From("direct:in").Process(caravan.Map(func(context.Context, io.Reader) (iter.Seq[string], error) {
+		return strings.Lines(""), nil
+	})))
+	wantError(t, r.send("x"), nil, "after its reader is closed")
+}
+
+func TestAHandlerMayKeepItsContextWhileThePartGoesOn(t *testing.T) {
+	ids := make(chan string)
+	r := newRig(t, route.From("direct:in").Split(route.Lines(), route.Do().
+		Process(caravan.Handle(func(ctx context.Context, _ string) error {
+			go func() { ids <- caravan.MessageID(ctx) }()
+			return nil
+		})).SetHeader("h", route.Body()).To("mock:parts")))
+
+	r.mustSend("x")
+
+	equal(t, "id", <-ids, r.only("parts").ID())
 }

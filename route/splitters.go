@@ -85,13 +85,30 @@ func eachOf(value reflect.Value, each func(any) bool) error {
 		}
 	case kind == reflect.Func && value.Type().CanSeq():
 		for item := range value.Seq() {
-			if !each(item.Interface()) {
+			if !each(detached(item)) {
+				break
+			}
+		}
+	case kind == reflect.Func && value.Type().CanSeq2() && value.Type().In(0).In(1) == reflect.TypeFor[error]():
+		for item, failed := range value.Seq2() {
+			if err, _ := failed.Interface().(error); err != nil {
+				return err
+			}
+			if !each(detached(item)) {
 				break
 			}
 		}
 	default:
 		// A map has no order, and a channel cannot be read again, so neither could resume.
-		return fmt.Errorf("cannot split a %s: it takes a slice, an iter.Seq or text with commas", value.Type())
+		return fmt.Errorf("cannot split a %s: it takes a slice, an iter.Seq, an iter.Seq2[T, error] or text with commas", value.Type())
 	}
 	return nil
+}
+
+// detached copies a slice, which iterators often fill again for their next item.
+func detached(item reflect.Value) any {
+	if item.Kind() == reflect.Slice {
+		item = reflect.AppendSlice(reflect.MakeSlice(item.Type(), 0, item.Len()), item)
+	}
+	return item.Interface()
 }

@@ -142,3 +142,12 @@ func TestARouteMayCallItself(t *testing.T) {
 	r.mustSend(2)
 	r.wantBodies("out", "2", "1", "0")
 }
+
+func TestWhatIsFalseOrNilInAnyTypeDoesNotPassAFilter(t *testing.T) {
+	type flag bool
+	r := newRig(t, route.From("direct:in").Filter(route.Body(), route.Do().To("mock:out")))
+	for _, body := range []any{flag(false), (*int)(nil), nil, "", flag(true)} {
+		r.mustSend(body)
+	}
+	r.wantBodies("out", "true")
+}

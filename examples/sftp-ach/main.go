@@ -93,6 +93,11 @@ func ingest(ctx context.Context, job settings) (err error) {
 	})
 	engine.Add(routes()...)
 
+	if job.release != "" {
+		if err := engine.Release(ctx, "ach-inbound", job.release); err != nil {
+			return err
+		}
+	}
 	if job.watch {
 		err = engine.Run(ctx)
 	} else {

@@ -14,6 +14,7 @@ type settings struct {
 	host, user, password  string
 	inbox, quarantine     string
 	hostKey, knownHosts   string
+	release               string
 	quiet                 string
 	stateFile, ledgerFile string
 	watch                 bool
@@ -31,6 +32,7 @@ func parseFlags() settings {
 	flag.StringVar(&s.quiet, "quiet", "", "the `duration` for which a file must stay unchanged (default 5s)")
 	flag.StringVar(&s.stateFile, "state", "caravan.db", "the SQLite `file` that remembers files and progress")
 	flag.StringVar(&s.ledgerFile, "ledger", "ledger.tsv", "the `file` that entries are posted to")
+	flag.StringVar(&s.release, "release", "", "first let the held `file` of this name run")
 	flag.BoolVar(&s.watch, "watch", false, "keep polling until interrupted")
 	flag.Parse()
 

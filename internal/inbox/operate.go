@@ -17,7 +17,11 @@ import (
 // Release approves the content that is held under name, and no other: the
 // progress of the earlier content is kept until the approved one starts.
 func (c *consumer) Release(ctx context.Context, name string) error {
+	defer c.amended.Store(name, nil)
 	return c.amend(ctx, "release", name, func(r *record) error {
+		if r.Held == nil && r.Stuck && (r.Phase == phaseFailed || r.Phase == phaseAway) {
+			r.Held, r.NextTry = &hold{content: r.content}, time.Time{}
+		}
 		if r.Held == nil {
 			return errors.New("no file of that name is held")
 		}
@@ -32,7 +36,7 @@ func (c *consumer) Rerun(ctx context.Context, name string) error {
 	var movedTo string
 	err := c.amend(ctx, "rerun", name, func(r *record) (err error) {
 		switch {
-		case r.Held != nil:
+		case r.Held != nil && !r.Held.Released:
 			return errors.New("it is held; release it")
 		case r.Phase == "":
 			return errors.New("no file of that name is on record")

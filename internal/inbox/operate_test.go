@@ -356,3 +356,20 @@ func TestOneBankBeingDownDoesNotStopAnother(t *testing.T) {
 		w.want("health", []bool{e.Health()["down"].OK(), e.Health()["r"].OK()}, []bool{false, true})
 	})
 }
+
+func TestAFileWhoseSplitCannotResumeRunsFromItsStartOnceReleased(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.put("pay", "one\ntwo\n")
+		w.failOn("two")
+		w.onceFails(w.byLine(""), "staged fault")
+		changed := w.engine(from("").RouteID("r").SetBody(route.Simple("${body}three")).Split(route.Lines(), route.Do().Process(w.take)))
+		w.wantRefusal(changed.Release(w.t.Context(), "r", "pay"), "no file of that name is held")
+
+		w.setStep(nil)
+		w.onceFails(changed, "cannot resume", "Engine.Release")
+		w.must(changed.Release(w.t.Context(), "r", "pay"))
+		w.once(changed)
+
+		w.wantTaken("one", "one", "two", "three")
+	})
+}

@@ -23,6 +23,7 @@ const (
 type Recorder struct {
 	*Split
 	unit    *caravan.Unit
+	origin  Origin
 	name    string
 	written []byte
 	crashed bool // in an earlier turn, when parts may have passed unrecorded
@@ -32,39 +33,49 @@ type Recorder struct {
 	ended   chan error
 }
 
-// Record starts recording the split with the given id and content. If a write
-// fails, it calls abort, as no part may then start.
-func Record(ctx context.Context, unit *caravan.Unit, id, content string, abort func(error)) (*Recorder, error) {
-	r := &Recorder{unit: unit, name: notePrefix + id, quit: make(chan struct{}), ended: make(chan error, 1)}
+// Resume returns the progress of the split with the given id and content, and
+// notes that it is running. The caller writes all later notes.
+func Resume(ctx context.Context, unit *caravan.Unit, origin Origin, id, content string) (*Recorder, error) {
+	r := &Recorder{unit: unit, origin: origin, name: notePrefix + id}
 	note, err := unit.Journal().Read(ctx, r.name)
 	if err != nil {
 		return nil, fmt.Errorf("read split progress: %w", err)
 	}
 	doc, err := decode(note)
+	if note == nil && unit.Durable() && origin.Exists != nil {
+		err = refuseIfMoved(ctx, unit.Journal(), origin, content)
+	}
 	if err != nil {
 		return nil, err
 	}
 	r.Split, r.written, r.crashed = restore(doc.storedSplit), note, doc.Running
-	if err := r.begin(content); err != nil {
+	if err = r.begin(content); err == nil && unit.Durable() {
+		err = r.write(context.WithoutCancel(ctx), r.NextNote)
+	}
+	return r, err
+}
+
+// Record is [Resume], and writes the notes until Close. If a write fails, it
+// calls abort, as no part may then start.
+func Record(ctx context.Context, unit *caravan.Unit, origin Origin, id, content string, abort func(error)) (*Recorder, error) {
+	r, err := Resume(ctx, unit, origin, id, content)
+	if err != nil {
 		return nil, err
 	}
-
-	// What is finished must be recorded also when the work is being cancelled.
-	ctx = context.WithoutCancel(ctx)
-	if unit.Durable() {
-		if err := r.write(ctx, true); err != nil {
-			return nil, err
-		}
-	}
+	r.quit, r.ended = make(chan struct{}), make(chan error, 1)
+	ctx = context.WithoutCancel(ctx) // what is finished must be recorded also when the work is being cancelled
 	go func() {
 		err := r.keepWriting(ctx, abort)
 		if err == nil {
-			err = r.write(ctx, r.crashed && !r.passed.Load())
+			err = r.write(ctx, r.LastNote)
 		}
 		r.ended <- err
 	}()
 	return r, nil
 }
+
+// Unrecorded returns the progress of a split that starts from its beginning each time.
+func Unrecorded() *Recorder { return &Recorder{Split: &Split{}} }
 
 // Throttle blocks while a write is late, so that no more work piles up unrecorded.
 func (r *Recorder) Throttle() {
@@ -91,7 +102,7 @@ func (r *Recorder) keepWriting(ctx context.Context, abort func(error)) error {
 		}
 		written := make(chan struct{})
 		late := time.AfterFunc(patience, func() { r.overdue.Store(&written) })
-		err := r.write(ctx, true)
+		err := r.write(ctx, r.NextNote)
 		if err != nil {
 			abort(err)
 		}
@@ -104,18 +115,33 @@ func (r *Recorder) keepWriting(ctx context.Context, abort func(error)) error {
 	}
 }
 
+// NextNote returns the progress so far, with no value if that is as it last was.
+// After a failure to write it, no other may be written.
+func (r *Recorder) NextNote() (caravan.Note, error) { return r.note(true) }
+
+// LastNote is NextNote for when no part is running.
+func (r *Recorder) LastNote() (caravan.Note, error) { return r.note(r.crashed && !r.passed.Load()) }
+
+func (r *Recorder) note(running bool) (caravan.Note, error) {
+	value, err := json.Marshal(document{formatVersion, running, r.origin, r.snapshot()})
+	if err != nil || bytes.Equal(value, r.written) {
+		return caravan.Note{}, err
+	}
+	r.written = value
+	return caravan.Note{Name: r.name, Value: value}, nil
+}
+
 // write takes its snapshot before the flush, so every part in it has its output durable.
-func (r *Recorder) write(ctx context.Context, running bool) error {
-	note, err := json.Marshal(document{formatVersion, running, r.snapshot()})
-	if err != nil || bytes.Equal(note, r.written) {
+func (r *Recorder) write(ctx context.Context, take func() (caravan.Note, error)) error {
+	note, err := take()
+	if err != nil || note.Value == nil {
 		return err
 	}
 	if err := r.unit.Flush(ctx); err != nil {
 		return fmt.Errorf("make the parts' output durable: %w", err)
 	}
-	if err := r.unit.Journal().Write(ctx, caravan.Note{Name: r.name, Value: note}); err != nil {
+	if err := r.unit.Journal().Write(ctx, note); err != nil {
 		return fmt.Errorf("record split progress: %w", err)
 	}
-	r.written = note
 	return nil
 }

@@ -43,8 +43,8 @@ func (s *Split) begin(content string) error {
 	defer s.mu.Unlock()
 	s.startRun(span{})
 	if s.content != content && (len(s.finished) > 0 || len(s.inner) > 0) {
-		return fmt.Errorf("the body differs from the one that was split in an earlier turn, of which %s finished; "+
-			"for a split to resume, the steps before it must give the same body each time", describe(s.finished))
+		return fmt.Errorf("%w: the body differs from the one that was split in an earlier turn, of which %s finished; "+
+			"the steps before a split must give the same body each time. %s", ErrCannotResume, describe(s.finished), wayOut)
 	}
 	s.content, s.earlier = content, slices.Clone(s.finished)
 	return nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/transaction"
 )
 
 const (
@@ -23,6 +24,7 @@ type document struct {
 	// Running is left set by a crash. Parts may then have gone through that the note lacks.
 	Running bool `json:"running,omitempty"`
 
+	Origin
 	storedSplit
 }
 
@@ -71,7 +73,13 @@ func Summary(ctx context.Context, journal caravan.Journal) (string, error) {
 			summaries = append(summaries, doc.summary())
 		}
 	}
-	return strings.Join(summaries, "; and, in another split, "), nil
+	if len(summaries) > 0 {
+		return strings.Join(summaries, "; and, in another split, "), nil
+	}
+	if notes, err = journal.List(ctx, transaction.NotePrefix); len(notes) == 0 {
+		return "", err
+	}
+	return "the statements of a Transacted block", nil
 }
 
 func (d document) summary() string {

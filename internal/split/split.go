@@ -4,10 +4,12 @@ package split
 
 import (
 	"context"
+	"slices"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/progress"
+	"github.com/caravan/caravan/internal/transaction"
 )
 
 // Settings are the options of one split. A limit of 0 is no limit.
@@ -28,6 +30,7 @@ type Step struct {
 	Block    caravan.Processor
 	Handler  *errorhandler.Handler
 	Count    func(caravan.PartCounts)
+	Exists   func(key string) bool // whether the routes have a step with the key
 }
 
 // enclosing is how a split inside a part finds the split around it.
@@ -38,6 +41,25 @@ type enclosing struct {
 }
 
 type enclosingKey struct{}
+
+type callsKey struct{}
+
+// Through notes a call on the way to a split.
+func Through(ctx context.Context, callKey string) context.Context {
+	return context.WithValue(ctx, callsKey{}, withStep(ctx, callKey))
+}
+
+func withStep(ctx context.Context, key string) []string {
+	calls, _ := ctx.Value(callsKey{}).([]string)
+	return append(slices.Clip(calls), key)
+}
+
+func (s *Step) origin(ctx context.Context, ex *caravan.Exchange) progress.Origin {
+	if ex.IsPart() {
+		return progress.Origin{} // the split around it has one
+	}
+	return progress.Origin{Splitter: s.Splitter.Name(), Steps: withStep(ctx, s.Key), Exists: s.Exists}
+}
 
 // Process splits the exchange, which itself stays as it is.
 func (s *Step) Process(ctx context.Context, ex *caravan.Exchange) error {
@@ -56,6 +78,9 @@ func (s *Step) Process(ctx context.Context, ex *caravan.Exchange) error {
 	}
 	id := ex.Visit(s.Key)
 
+	if tx := transaction.Of(ctx, ex); tx != nil {
+		return s.processWithin(ctx, tx, ex, whole, id, content)
+	}
 	if outer, ok := ctx.Value(enclosingKey{}).(enclosing); ok && outer.unit == ex.Unit() {
 		index, _ := ex.Property(caravan.PropertySplitIndex).(int)
 		if outer.progress, err = outer.progress.Inner(index, id, content); err != nil {
@@ -68,7 +93,7 @@ func (s *Step) Process(ctx context.Context, ex *caravan.Exchange) error {
 
 	parts, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	recorder, err := progress.Record(ctx, ex.Unit(), id, content, abort)
+	recorder, err := progress.Record(ctx, ex.Unit(), s.origin(ctx, ex), id, content, abort)
 	if err != nil {
 		return s.Handler.Abandon(ctx, ex, s.Name, err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/caravan/caravan/internal/fanout"
 	"github.com/caravan/caravan/internal/progress"
 	"github.com/caravan/caravan/internal/stop"
+	"github.com/caravan/caravan/internal/transaction"
 )
 
 // A turn is one run of a split over one message.
@@ -21,6 +22,7 @@ type turn struct {
 	ctx    context.Context
 	parent *caravan.Exchange
 	parts  *caravan.Parts
+	tx     *transaction.Transaction // nil outside Transacted
 
 	// Of the goroutine that reads the parts.
 	read      int
@@ -29,15 +31,14 @@ type turn struct {
 	readErr   error
 	headroom  *headroom
 
-	// A part that completes touches only these, and only to read them.
-	halted   atomic.Bool
-	inStreak atomic.Bool
+	halted       atomic.Bool
+	streak       *streak
+	sharesStreak bool // with the split around this one
 
 	mu           sync.Mutex
 	counts       caravan.PartCounts // but for Completed and Resumed
 	unfinished   int64
-	failed       int // in a row
-	exhausted    int // in a row
+	innerCut     bool // whether a split inside a part was cut short
 	lastFailure  error
 	concluded    bool
 	haltedBy     error
@@ -51,10 +52,15 @@ type task struct {
 }
 
 func (s *Step) newTurn(ctx context.Context, parent *caravan.Exchange, id string, in enclosing) *turn {
-	return &turn{
-		Step: s, enclosing: in, parent: parent, parts: parent.Parts(id),
-		ctx: context.WithValue(ctx, enclosingKey{}, in),
+	t := &turn{Step: s, enclosing: in, parent: parent, parts: parent.Parts(id), streak: &streak{}}
+	outer, _ := ctx.Value(streakKey{}).(sharedStreak)
+	if t.sharesStreak = outer.unit == in.unit && (s.FailureLimit > 0 || s.ExhaustionLimit > 0); t.sharesStreak {
+		t.streak = outer.streak
+	} else {
+		ctx = context.WithValue(ctx, streakKey{}, sharedStreak{t.streak, in.unit})
 	}
+	t.ctx = context.WithValue(ctx, enclosingKey{}, in)
+	return t
 }
 
 func (t *turn) run(whole *caravan.Exchange) {
@@ -63,7 +69,7 @@ func (t *turn) run(whole *caravan.Exchange) {
 		index := t.read - 1
 		if t.progress.FinishedEarlier(index) {
 			t.resumed++
-			t.endStreak() // failures that lie apart in the message are not in a row
+			t.streak.end(nil) // failures that lie apart in the message are not in a row
 			return
 		}
 		t.submitted++
@@ -88,6 +94,9 @@ func (t *turn) run(whole *caravan.Exchange) {
 		submit(waiting, t.readErr == nil)
 	}
 	group.Wait()
+	if t.sharesStreak && t.submitted > 0 {
+		t.streak.countedFor(t.parent)
+	}
 
 	t.counts.Resumed = t.resumed
 	t.counts.Completed = t.submitted - t.unfinished - t.counts.Handled - t.counts.DeadLettered - t.counts.Failed
@@ -102,6 +111,9 @@ func (t *turn) runPart(part task) {
 		return
 	}
 
+	if t.tx != nil {
+		t.tx.BeginPart(part.ex)
+	}
 	var err error
 	if part.err != nil {
 		err = t.reject(part)
@@ -110,9 +122,15 @@ func (t *turn) runPart(part task) {
 		err = t.Block(t.ctx, part.ex)
 	}
 
-	if err == nil && part.ex.Failure() == t.parent.Failure() {
-		t.progress.Finish(part.index, true)
-		t.endStreak()
+	passed := err == nil && part.ex.Failure() == t.parent.Failure()
+	if t.tx != nil {
+		err = t.endWithin(part, err, passed)
+	} else if err == nil {
+		t.progress.Finish(part.index, passed)
+	}
+
+	if passed && err == nil {
+		t.streak.end(part.ex)
 	} else if interruption := stop.Explains(t.ctx, err); err != nil && interruption != nil {
 		t.leaveUnfinished(interruption)
 	} else {
@@ -125,15 +143,6 @@ func (t *turn) reject(part task) error {
 	return t.Handler.Guard(errorhandler.Step{Name: t.Name, Process: func(context.Context, *caravan.Exchange) error {
 		return errorhandler.Permanent(part.err)
 	}})(t.ctx, part.ex)
-}
-
-func (t *turn) endStreak() {
-	if t.inStreak.Load() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.failed, t.exhausted = 0, 0
-		t.inStreak.Store(false)
-	}
 }
 
 func (t *turn) leaveUnfinished(interruption error) {
@@ -151,8 +160,6 @@ func (t *turn) noteFailure(part task, err error) {
 	failure := part.ex.Failure()
 	if err != nil {
 		failure, _ = errors.AsType[*caravan.Failure](err) // every guard returns one
-	} else {
-		t.progress.Finish(part.index, false)
 	}
 	located := fmt.Errorf("record %d: %w", part.ex.Record(), failure)
 
@@ -165,29 +172,24 @@ func (t *turn) noteFailure(part task, err error) {
 		t.counts.DeadLettered++
 	default:
 		t.counts.Failed++
-		t.lastFailure = located
+		t.lastFailure, t.innerCut = located, t.innerCut || errorhandler.MustFail(err)
 		t.concluded = t.concluded || errorhandler.IsConcluded(part.ex, err)
 	}
 
-	t.inStreak.Store(true)
-	t.failed++
-	if t.exhausted++; failure.Attempts == 1 {
-		t.exhausted = 0
-	}
-	if reason := t.reasonToHalt(); reason != "" && t.haltedBy == nil {
+	if reason := t.reasonToHalt(t.streak.extend(part.ex, failure.Attempts > 1)); reason != "" && t.haltedBy == nil {
 		t.haltedBy = fmt.Errorf("stopped %s, at %w", reason, located)
 		t.halted.Store(true)
 	}
 }
 
-func (t *turn) reasonToHalt() string {
+func (t *turn) reasonToHalt(failed, exhausted int) string {
 	switch {
 	case t.StopOnException:
 		return "by StopOnException"
-	case t.FailureLimit > 0 && t.failed >= t.FailureLimit:
-		return fmt.Sprintf("by the failure limit, after %d failed parts in a row", t.failed)
-	case t.ExhaustionLimit > 0 && t.exhausted >= t.ExhaustionLimit:
-		return fmt.Sprintf("by the failure limit, after %d parts in a row used up their redeliveries", t.exhausted)
+	case t.FailureLimit > 0 && failed >= t.FailureLimit:
+		return fmt.Sprintf("by the failure limit, after %d failed parts in a row", failed)
+	case t.ExhaustionLimit > 0 && exhausted >= t.ExhaustionLimit:
+		return fmt.Sprintf("by the failure limit, after %d parts in a row used up their redeliveries", exhausted)
 	case t.counts.Failed > progress.MaxGaps && t.progress.Gaps() > progress.MaxGaps:
 		return fmt.Sprintf("after failures in more than %d places", progress.MaxGaps)
 	}
@@ -211,7 +213,7 @@ func (t *turn) verdict(ctx context.Context) error {
 		failure.Cause = fmt.Errorf("cut short after %d parts: %w", t.read, t.readErr)
 	case t.lastFailure != nil:
 		failure.Cause = fmt.Errorf("%d of %d parts failed, the last of them %w", t.counts.Failed, t.read, t.lastFailure)
-		failure.CutShort = false
+		failure.CutShort = t.innerCut
 	default:
 		return nil
 	}
