@@ -40,6 +40,7 @@ const (
 	PropertyBatchComplete    = "CamelBatchComplete"    // bool
 	PropertyDuplicateMessage = "CamelDuplicateMessage" // bool: an idempotent consumer has seen the key
 	PropertyExceptionCaught  = "CamelExceptionCaught"  // error: the latest failure, even after it was dealt with
+	PropertyRolledBack       = "CamelRolledBack"       // bool: a Transacted block of the message was rolled back
 	PropertyFailureRouteID   = "CamelFailureRouteId"   // string
 	PropertyFailureEndpoint  = "CamelFailureEndpoint"  // string: set when the failed step was a To
 )

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/transaction"
 )
 
 // A Clause is a compiled OnException. All but Matchers may be left unset.
@@ -51,6 +52,9 @@ func (c *Clause) run(ctx context.Context, ex *caravan.Exchange) (caravan.Outcome
 	continued, err := holds(c.Continued, ex)
 	if err != nil {
 		return caravan.Failed, fmt.Errorf("ContinuedWhen: %w", err)
+	}
+	if handled || !continued {
+		transaction.Fail(ctx, ex)
 	}
 	if c.UseOriginalMessage {
 		restoreOriginal(ex)

@@ -12,6 +12,7 @@ import (
 	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/internal/backoff"
 	"github.com/caravan/caravan/internal/stop"
+	"github.com/caravan/caravan/internal/transaction"
 )
 
 // An IdempotentOption adjusts an IdempotentConsumer.
@@ -97,8 +98,15 @@ func (c *idempotentConsumer) process(ctx context.Context, ex *caravan.Exchange) 
 	if err != nil {
 		return err
 	}
-	claim, err := c.claim(ctx, key)
+	tx := transaction.Of(ctx, ex)
+	if tx != nil && tx.HasKey(c.pending(key)) {
+		return c.processDuplicate(ctx, ex)
+	}
+	claim, err := c.claim(ctx, key, tx != nil || ctx.Value(holdsClaimKey{}) != nil)
 	if errors.Is(err, idempotent.ErrDuplicate) {
+		if ex.Unit().Deliberate() && !ex.IsPart() {
+			return c.block(ctx, ex)
+		}
 		return c.processDuplicate(ctx, ex)
 	}
 	if err != nil {
@@ -106,13 +114,33 @@ func (c *idempotentConsumer) process(ctx context.Context, ex *caravan.Exchange) 
 	}
 
 	ex.SetProperty(caravan.PropertyDuplicateMessage, nil)
-	if err := c.block(context.WithValue(claim.Context(), holdsClaimKey{}, true), ex); err != nil {
+	before := ex.Failure()
+	err = c.block(context.WithValue(claim.Context(), holdsClaimKey{}, true), ex)
+	rolledBack := ex.Failure() != before && (tx != nil || ex.Property(caravan.PropertyRolledBack) != nil)
+	if err != nil || rolledBack {
 		if releaseErr := claim.Release(ctx); releaseErr != nil && !errors.Is(releaseErr, idempotent.ErrLost) {
 			c.route.logger.WarnContext(ctx, "An idempotent key stays claimed until its lease ends", "error", releaseErr)
 		}
 		return err
 	}
+	if tx != nil {
+		return tx.AddKey(ex, c.pending(key), claim)
+	}
 	return c.confirm(ctx, ex, claim)
+}
+
+// A pendingKey is a key that waits for a transaction to commit.
+type pendingKey struct {
+	idempotent.Key
+	repository string
+	step       *idempotentConsumer // if the repository is its own
+}
+
+func (c *idempotentConsumer) pending(key idempotent.Key) pendingKey {
+	if c.repository != "" {
+		return pendingKey{Key: key, repository: c.repository}
+	}
+	return pendingKey{Key: key, step: c}
 }
 
 // confirm never has its own trouble handled as a failure of the step, which could
@@ -144,15 +172,15 @@ func (c *idempotentConsumer) keyOf(ex *caravan.Exchange) (idempotent.Key, error)
 
 // claim waits for a key that is busy. To call it a duplicate would lose the
 // message if the other attempt then failed.
-func (c *idempotentConsumer) claim(ctx context.Context, key idempotent.Key) (idempotent.Claim, error) {
+func (c *idempotentConsumer) claim(ctx context.Context, key idempotent.Key, holdsOthers bool) (idempotent.Claim, error) {
 	var waited time.Duration
 	for tries := 1; ; tries++ {
 		claim, err := c.keys.Claim(ctx, key)
 		if !errors.Is(err, idempotent.ErrBusy) {
 			return claim, err
 		}
-		if waited > nestedPatience && ctx.Value(holdsClaimKey{}) != nil {
-			return nil, fmt.Errorf("gave up waiting inside another IdempotentConsumer, which may be what holds the key: %w", err)
+		if waited > nestedPatience && holdsOthers {
+			return nil, fmt.Errorf("gave up waiting inside Transacted or another IdempotentConsumer, which may be what holds the key: %w", err)
 		}
 		wait := busyBackoff.Wait(tries)
 		if err := stop.Sleep(ctx, wait); err != nil {

@@ -100,6 +100,17 @@ func (s *Steps[B]) IdempotentConsumer(key caravan.Expression, block *Block, opti
 	return s.add(idempotentStep{key, block, options}, callSite())
 }
 
+// Transacted makes the block's sql: steps one transaction. It commits if the block
+// ends well, and rolls back after a failure, handled or not. A Transacted inside
+// it joins it.
+//
+// A split in the block commits in groups, each part whole or not at all. On the
+// state's database, rows and progress commit together, so each record is written
+// exactly once. See docs/sql.md.
+func (s *Steps[B]) Transacted(block *Block, options ...TransactedOption) B {
+	return s.add(transactedStep{block, options}, callSite())
+}
+
 // Stop ends the message, or the part of a split, as a success. No later step
 // runs, also in the routes that called this one.
 func (s *Steps[B]) Stop() B {

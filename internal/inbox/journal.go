@@ -28,6 +28,12 @@ func (j *journal) Write(ctx context.Context, notes ...caravan.Note) error {
 	return j.observe(j.notes.Write(ctx, notes...))
 }
 
+// Unwrap lets a transaction write notes with its rows.
+func (j *journal) Unwrap() caravan.Journal { return j.notes }
+
+// NoteFault is how a transaction says that it was lost.
+func (j *journal) NoteFault() { j.failed.Store(true) }
+
 func (j *journal) observe(err error) error {
 	if err != nil {
 		j.failed.Store(true)

@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"slices"
 	"time"
@@ -132,7 +131,7 @@ func (s *Store) Update(ctx context.Context, lease state.Lease, change state.Chan
 // updateIn is Update within the caller's transaction on s.db. On a server it
 // locks the lease until that ends, which holds up its renewal: call it last
 // before the commit. The commit is then durable, whatever the connection's settings.
-func (s *Store) updateIn(ctx context.Context, tx *sql.Tx, lease state.Lease, change state.Change) error {
+func (s *Store) updateIn(ctx context.Context, tx querier, lease state.Lease, change state.Change) error {
 	in := &session{runner: runner{on: tx, dialect: s.dialect, texts: s.reads.texts}, ctx: ctx}
 	if server := s.dialect.Server; server != nil && server.Durable != "" {
 		if err := in.send(ctx, server.Durable); err != nil {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/caravan/caravan/idempotent"
+	"github.com/caravan/caravan/internal/sqldb"
 	"github.com/caravan/caravan/state"
 )
 
@@ -24,6 +25,7 @@ const pruneBatch = 50
 type Config struct {
 	Writer  *sql.DB // some of its connections are taken for good; they sync each commit
 	Readers *sql.DB
+	Routes  *sql.DB // for the statements of routes, unless the database is a server
 	Dialect Dialect
 	Owners  Owners
 }
@@ -35,6 +37,7 @@ type Store struct {
 	reads   runner
 	writer  *writer
 	owners  Owners
+	shared  *sqldb.Database
 	terms   *terms // nil unless the database is a server
 }
 
@@ -53,6 +56,7 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 	if s.writer, err = startWriter(lanes, func() (*session, error) { return newSession(c.Writer, c.Dialect) }); err != nil {
 		return nil, errors.Join(err, s.reads.close())
 	}
+	s.share(c, lanes)
 	return s, nil
 }
 

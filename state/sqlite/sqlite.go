@@ -71,6 +71,9 @@ func (s *store) open(ctx context.Context, path string) (err error) {
 	if config.Writer, err = s.addPool(path, 1, writerPragmas); err != nil {
 		return err
 	}
+	if config.Routes, err = s.addPool(path, maxReaders+1, append([]string{"foreign_keys(ON)"}, writerPragmas...)); err != nil {
+		return err
+	}
 	if _, err := inspect(ctx, config.Readers); err != nil { // before anything is put beside somebody else's file
 		return err
 	}

@@ -1,0 +1,168 @@
+package sql
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/component"
+	"github.com/caravan/caravan/idempotent"
+	"github.com/caravan/caravan/state"
+)
+
+const (
+	// staleAfter is how long the rows of one poll are worked from. It is well below keepConsumed.
+	staleAfter = time.Minute
+
+	// mostSeen bounds the rows that one poll tells the next about.
+	mostSeen = 100_000
+)
+
+// A session is one call of Consume.
+//
+// A poll's rows may be older than another instance's turn on one of them, whose
+// onConsume has taken it out of the query since. So a row that has had a turn runs
+// again only if that turn was known to be over before the query began.
+type session struct {
+	*consumer
+	intake component.Intake
+
+	known, seen map[string]string // the latest turn of each row: before this poll, and during it
+	troubled    map[string]bool   // the rows that show in the route's health
+	hadTurn     map[string]bool   // in a RunOnce
+	delivered   int               // by this poll
+	unsure      bool              // whether this poll has left a row to the next
+	backlog     component.Backlog
+}
+
+func (s *session) stopped(ctx context.Context) bool {
+	select {
+	case <-s.intake.Stopping():
+		return true
+	default:
+		return ctx.Err() != nil
+	}
+}
+
+// poll reports whether another one could have more to do at once.
+func (s *session) poll(ctx context.Context) (more bool, err error) {
+	began := time.Now()
+	found, err := s.read(ctx)
+	if err != nil {
+		return false, err
+	}
+	gone := s.troubled
+	s.known, s.seen, s.troubled = s.seen, map[string]string{}, map[string]bool{}
+	s.delivered, s.unsure, s.backlog = 0, false, component.Backlog{}
+
+	var fault error
+	err = found.each(ctx, func(row caravan.Fields) bool {
+		var name string
+		if name, fault = s.nameOf(row); fault != nil {
+			return false
+		}
+		if gone[name] {
+			delete(gone, name)
+			s.troubled[name] = true
+		}
+		if full := s.maxMessages > 0 && s.delivered >= s.maxMessages; full || s.delivered > 0 && time.Since(began) > staleAfter {
+			s.backlog.Waiting++
+		} else if !s.hadTurn[name] {
+			fault = s.offer(ctx, name, row)
+		}
+		return fault == nil && !s.stopped(ctx)
+	})
+	if err = cmp.Or(fault, err); err != nil || s.stopped(ctx) {
+		for name := range gone {
+			s.troubled[name] = true
+		}
+		return false, err
+	}
+	for name := range gone {
+		s.intake.Recovered(name) // somebody has mended or removed it
+	}
+	s.intake.Polled(began, s.backlog)
+	return s.delivered > 0 || s.unsure, nil
+}
+
+// nameOf is a hash, as a row's values must appear in no log.
+func (c *consumer) nameOf(row caravan.Fields) (string, error) {
+	var values []any
+	for _, column := range c.keys {
+		value, found := row.Lookup(column)
+		if !found {
+			return "", fmt.Errorf("keyColumns names %q, which the query does not return", column)
+		}
+		values = append(values, value)
+	}
+	for i := 0; len(c.keys) == 0 && i < row.Len(); i++ {
+		values = append(values, row.ValueAt(i))
+	}
+	for i, value := range values {
+		if moment, ok := value.(time.Time); ok {
+			values[i] = moment.UTC() // instances may be in different zones
+		}
+	}
+	encoded, err := appendTuple(nil, values)
+	sum := sha256.Sum256(encoded)
+	return "row " + hex.EncodeToString(sum[:16]), err
+}
+
+// offer gives a row its turn, if that is due. An error is trouble with the state.
+func (s *session) offer(ctx context.Context, name string, row caravan.Fields) error {
+	key := state.Key{Space: "rows/" + s.address, Name: name}
+	stored, err := s.state.Get(ctx, key) // a row that must wait costs only this
+	if err != nil {
+		return err
+	}
+	if _, due, err := s.consider(name, stored); !due {
+		return err
+	}
+
+	claim, err := s.state.Claim(ctx, key)
+	if errors.Is(err, idempotent.ErrBusy) {
+		s.backlog.Waiting++
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	t := &turn{session: s, name: name, row: row, claim: claim}
+	var due bool
+	if t.record, due, err = s.consider(name, claim.Value()); due {
+		if s.delivered++; s.hadTurn != nil {
+			s.hadTurn[name] = true
+		}
+		err = t.take(claim.Context())
+	}
+	_ = claim.Release(ctx, state.Change{}) // unless the turn has; it lapses by itself otherwise
+	return err
+}
+
+func (s *session) consider(name string, stored []byte) (r record, due bool, err error) {
+	if r, err = parseRecord(stored); err != nil {
+		return r, false, err
+	}
+	s.note(name, r.Turn)
+	switch {
+	case r.Attempts > 0 && !s.intake.Once() && time.Now().Before(r.NextTry):
+		s.backlog.Retrying++
+	case r.Turn != "" && r.Turn != s.known[name]:
+		s.backlog.Waiting++
+		s.unsure = s.unsure || s.seen[name] == r.Turn
+	default:
+		due = true
+	}
+	return r, due, nil
+}
+
+func (s *session) note(name, turn string) {
+	if _, has := s.seen[name]; turn != "" && (has || len(s.seen) < mostSeen) {
+		s.seen[name] = turn
+	}
+}

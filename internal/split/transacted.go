@@ -1,0 +1,50 @@
+package split
+
+import (
+	"context"
+	"errors"
+
+	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/progress"
+	"github.com/caravan/caravan/internal/transaction"
+)
+
+// ErrParallelInTransaction is why a split inside Transacted cannot be parallel.
+var ErrParallelInTransaction = errors.New("a transaction runs one statement at a time, so a split inside Transacted " +
+	"cannot be Parallel; put Transacted inside the split instead")
+
+// processWithin splits inside a transaction. Progress is then written by the
+// transaction alone, so that it never shows a part whose rows are not committed.
+func (s *Step) processWithin(ctx context.Context, tx *transaction.Transaction, ex, whole *caravan.Exchange, id, content string) error {
+	if s.Workers > 1 {
+		return s.Handler.Abandon(ctx, ex, s.Name, ErrParallelInTransaction)
+	}
+	run := func(recorder *progress.Recorder) *turn {
+		t := s.newTurn(ctx, ex, id, enclosing{ex.Unit(), recorder, recorder.Split})
+		t.tx = tx
+		t.run(whole)
+		return t
+	}
+	if !tx.CommitsInGroups(ex) {
+		return tx.Once(ctx, ex, id, func() error { return run(progress.Unrecorded()).verdict(ctx) })
+	}
+
+	recorder, err := progress.Resume(ctx, ex.Unit(), s.origin(ctx, ex), id, content)
+	if err != nil {
+		return s.Handler.Abandon(ctx, ex, s.Name, err)
+	}
+	tx.BeginGroups(recorder.NextNote)
+	t := run(recorder)
+	if err := tx.EndGroups(recorder.LastNote); err != nil {
+		return s.Handler.Abandon(ctx, ex, s.Name, err)
+	}
+	return t.verdict(ctx)
+}
+
+// endWithin ends a part's scope, and returns what the part has come to.
+func (t *turn) endWithin(part task, err error, passed bool) error {
+	if lost := t.tx.EndPart(t.ctx, part.ex, err, func() { t.progress.Finish(part.index, passed) }); lost != nil {
+		return lost // which has cancelled t.ctx
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+package transaction
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/caravan/caravan/internal/sqldb"
+)
+
+// markEvery is how many plain updates share a savepoint, and so how many may be
+// run again to undo the one after them.
+const markEvery = 64
+
+// A link is the database's own transaction, which holds the front of the log.
+type link struct {
+	conn    *sqldb.Conn // nil while none is open
+	applied int         // how many entries it holds
+	marks   []int       // the places that have a savepoint, in order
+	mustNot bool        // whether an entry since the last of them is not to be run again
+
+	began     time.Time
+	replaying time.Duration // what it took to get back to where the log was
+}
+
+func savepoint(place int) string { return "SAVEPOINT caravan_" + strconv.Itoa(place) }
+
+// connect begins as late as it can. An outage of another database than the state's
+// is a failure of the step like any other, as long as nothing is at stake.
+func (t *Transaction) connect(ctx context.Context) error {
+	if t.conn != nil {
+		return nil
+	}
+	conn, err := t.db.Begin(ctx, t.wanted)
+	if err == nil {
+		t.link = link{conn: conn, began: time.Now()}
+	} else if ctx.Err() == nil && (t.fence() != nil || hasStatements(t.log)) {
+		t.lose(err)
+	}
+	return err
+}
+
+func (t *Transaction) disconnect() {
+	if t.conn != nil {
+		t.conn.RollBack(t.chores)
+	}
+	t.link = link{}
+}
+
+func hasStatements(entries []entry) bool {
+	return slices.ContainsFunc(entries, func(e entry) bool { return e.run != nil })
+}
+
+// rewind takes the database back to a place in the log.
+func (t *Transaction) rewind(place int) {
+	if err := t.rollBackTo(place); err != nil {
+		t.lose(err)
+	}
+	t.catchUp(place)
+}
+
+// rollBackTo goes to the last savepoint that is not after place.
+func (t *Transaction) rollBackTo(place int) error {
+	t.marks = slices.DeleteFunc(t.marks, func(mark int) bool { return mark > place })
+	if len(t.marks) == 0 {
+		return errors.New("no savepoint is left to roll back to")
+	}
+	t.applied, t.mustNot = t.marks[len(t.marks)-1], false
+	if err := t.conn.Do(t.chores, "ROLLBACK TO "+savepoint(t.applied)); err != nil {
+		return fmt.Errorf("roll back to a savepoint: %w", err)
+	}
+	return nil
+}
+
+// catchUp runs the entries before end that the database does not hold.
+func (t *Transaction) catchUp(end int) {
+	if t.lost != nil || t.applied >= end {
+		return
+	}
+	began := time.Now()
+	for t.lost == nil && t.applied < end {
+		if t.markIfDue(); t.lost != nil {
+			return
+		}
+		e := &t.log[t.applied]
+		if err := t.replay(e); err != nil {
+			t.lose(fmt.Errorf("a statement was rolled back and run again: %w", err))
+			return
+		}
+		t.advance(e)
+	}
+	t.replaying += time.Since(began)
+}
+
+func (t *Transaction) replay(e *entry) error {
+	if e.run == nil {
+		return nil
+	}
+	result, err := e.run(t.chores, t.conn)
+	if err != nil || e.anyResult {
+		return err
+	}
+	saw, err := result.outcome()
+	if err == nil && saw != e.saw {
+		err = errors.New("its result is no longer the one that the route has seen")
+	}
+	return err
+}
+
+// advance notes that the database holds one more entry. Once a query has shown
+// the route something, such as a generated key, a second run could differ.
+func (t *Transaction) advance(e *entry) {
+	t.applied++
+	t.mustNot = t.mustNot || e.costly || e.saw.rows != ""
+}
+
+// markIfDue sets a savepoint ahead of the next entry. It releases those that no
+// scope can go back to, as PostgreSQL has room for only some thousands.
+func (t *Transaction) markIfDue() {
+	if n := len(t.marks); n > 0 && !t.mustNot && t.applied-t.marks[n-1] < markEvery {
+		return
+	}
+	needed := -1 // the last place before this one that may be gone back to
+	for _, s := range t.scopes {
+		if s.start < t.applied {
+			needed = s.start
+		}
+	}
+	var err error
+	if first := slices.IndexFunc(t.marks, func(mark int) bool { return mark > needed }); first >= 0 {
+		err = t.conn.Do(t.chores, "RELEASE "+savepoint(t.marks[first]))
+		t.marks = t.marks[:first]
+	}
+	if err == nil {
+		err = t.conn.Do(t.chores, savepoint(t.applied))
+	}
+	t.marks, t.mustNot = append(t.marks, t.applied), false
+	if err != nil {
+		t.lose(fmt.Errorf("set a savepoint: %w", err))
+	}
+}

@@ -1,0 +1,81 @@
+package transaction
+
+import (
+	"context"
+	"slices"
+
+	"github.com/caravan/caravan"
+)
+
+// CommitsInGroups reports whether a split of ex commits its parts as it goes. That
+// takes an input that comes again, and nothing around the split that must be atomic.
+func (t *Transaction) CommitsInGroups(ex *caravan.Exchange) bool {
+	t.lock()
+	defer t.unlock()
+	return t.unit.Durable() && ex.Failure() == t.scopes[0].failure &&
+		!slices.ContainsFunc(t.scopes, func(s scope) bool { return s.part || s.single })
+}
+
+// BeginGroups has finished parts committed from now on, each time with the note
+// that progress returns. It is called while no part is being finished.
+func (t *Transaction) BeginGroups(progress func() (caravan.Note, error)) {
+	t.lock()
+	defer t.unlock()
+	t.progress = progress
+}
+
+// EndGroups commits the finished parts with the split's last note.
+func (t *Transaction) EndGroups(progress func() (caravan.Note, error)) error {
+	t.lock()
+	defer t.unlock()
+	t.progress = progress
+	t.commit()
+	t.progress = nil
+	return t.lost
+}
+
+// BeginPart starts the scope of one part.
+func (t *Transaction) BeginPart(ex *caravan.Exchange) {
+	t.open(scope{failure: ex.Failure(), part: true})
+}
+
+// EndPart ends that scope. If the part needs no further turn, it calls finish, so
+// that no commit can have the part's rows without its progress, or the reverse.
+// An error is the loss of the transaction.
+func (t *Transaction) EndPart(ctx context.Context, ex *caravan.Exchange, err error, finish func()) error {
+	t.lock()
+	defer t.unlock()
+	start := t.scopes[len(t.scopes)-1].start
+	t.close(ctx, ex, err)
+	if t.lost != nil {
+		return t.lost
+	}
+	if err == nil {
+		finish()
+	}
+	if t.progress != nil && !t.inPart() && (err == nil || len(t.log) > start) {
+		t.keep(true)
+		t.commitIfDue()
+	}
+	return t.lost
+}
+
+// Once runs a split that does not commit in groups, unless an earlier turn has committed it.
+func (t *Transaction) Once(ctx context.Context, ex *caravan.Exchange, visit string, split func() error) error {
+	t.lock()
+	done, err := t.recall(ctx, visit)
+	t.unlock()
+	if done != nil || err != nil {
+		return err
+	}
+	if err := split(); err != nil {
+		return err
+	}
+
+	t.lock()
+	defer t.unlock()
+	if t.lost == nil && !t.inPart() {
+		t.log = append(t.log, entry{visit: visit, failure: ex.Failure(), memorable: &remembered{}})
+	}
+	return t.lost
+}
