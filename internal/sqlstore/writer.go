@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/caravan/caravan/internal/sqldb"
 )
 
 const (
@@ -51,6 +53,7 @@ type operation struct {
 type writer struct {
 	dialect Dialect
 	connect func() (*session, error)
+	gate    *sqldb.Gate // shared with the transactions of routes; nil on a server
 
 	mu   sync.Mutex
 	idle []*session // a stack, so that a second connection is made only when two are needed at once
@@ -66,6 +69,9 @@ func startWriter(lanes int, connect func() (*session, error)) (*writer, error) {
 		return nil, err
 	}
 	w := &writer{dialect: first.dialect, connect: connect, idle: []*session{first}, queue: make(chan *operation), closing: make(chan struct{})}
+	if w.dialect.Server == nil {
+		w.gate = sqldb.NewGate()
+	}
 	for range lanes {
 		w.running.Go(w.serve)
 	}
@@ -96,7 +102,12 @@ func (w *writer) serve() {
 	for {
 		select {
 		case first := <-w.queue:
+			if !w.gate.EnterForState(w.closing) {
+				first.result <- errClosed
+				return
+			}
 			w.writeInLockOrder(w.joinedByWaiting(first))
+			w.gate.Leave()
 		case <-w.closing:
 			return
 		}
@@ -149,8 +160,10 @@ func (w *writer) write(group []*operation) {
 	onServer, failedAt := w.dialect.Server != nil, len(results)
 	switch {
 	case onServer && failedAt == len(group):
-		for _, op := range group {
-			op.inDoubt, op.patient = true, true
+		for i, op := range group {
+			if results[i] == nil { // one that was refused has written nothing
+				op.inDoubt, op.patient = true, true
+			}
 			op.result <- err
 		}
 	case onServer: // halving would wait for a lock, or for a silent server, again and again
@@ -232,43 +245,4 @@ func runAndCommit(tx *session, group []*operation) ([]error, error) {
 		results = append(results, err)
 	}
 	return results, tx.exec(commit)
-}
-
-func (w *writer) take() (*session, error) {
-	w.mu.Lock()
-	if last := len(w.idle) - 1; last >= 0 {
-		defer w.mu.Unlock()
-		tx := w.idle[last]
-		w.idle = w.idle[:last]
-		return tx, nil
-	}
-	w.mu.Unlock()
-	return w.connect()
-}
-
-func (w *writer) giveBack(tx *session) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.idle = append(w.idle, tx)
-}
-
-// abandon leaves no transaction open. When a server fails, all connections to it
-// are given up: they may be silent, or lead to what has become a standby.
-func (w *writer) abandon(tx *session, failure error) {
-	if (w.dialect.Server == nil || w.dialect.IsBusy(failure)) && tx.rollBack() == nil {
-		w.giveBack(tx)
-		return
-	}
-	_, _ = tx.close(), w.closeIdle() // the failure that led here is the one to report
-}
-
-func (w *writer) closeIdle() (err error) {
-	w.mu.Lock()
-	idle := w.idle
-	w.idle = nil
-	w.mu.Unlock()
-	for _, tx := range idle {
-		err = errors.Join(err, tx.close())
-	}
-	return err
 }

@@ -79,23 +79,25 @@ type rig struct {
 func withWriter(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		database := &fakeDatabase{}
-		pool := sql.OpenDB(database)
-		w, err := startWriter(1, func() (*session, error) {
-			return newSession(pool, Dialect{
-				Begin: "BEGIN", SyncOff: "lazy", SyncOn: "synced",
-				IsBusy:     func(err error) bool { return errors.Is(err, errInUse) },
-				OnConflict: func([]string, ...string) string { return "" },
-			})
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-		database.log = nil
-		test(&rig{t, database, w})
-		if err := errors.Join(w.close(), pool.Close()); err != nil {
-			t.Error(err)
-		}
+		runRig(t, database, sql.OpenDB(database), nil, test)
 	})
+}
+
+func runRig(t *testing.T, database *fakeDatabase, pool *sql.DB, server *Server, test func(*rig)) {
+	dialect := Dialect{
+		Begin: "BEGIN", SyncOff: "lazy", SyncOn: "synced", Server: server,
+		IsBusy:     func(err error) bool { return errors.Is(err, errInUse) },
+		OnConflict: OnConflict,
+	}
+	w, err := startWriter(1, func() (*session, error) { return newSession(pool, dialect) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	database.log = nil
+	test(&rig{t, database, w})
+	if err := errors.Join(w.close(), pool.Close()); err != nil {
+		t.Error(err)
+	}
 }
 
 // start returns once the operation has got as far as it can.
