@@ -1,0 +1,58 @@
+package judge
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// examplesShown bounds the violations that are spelled out for each rule.
+const examplesShown = 5
+
+// Passed reports whether nothing was violated.
+func (v Verdict) Passed() bool { return len(v.Violations) == 0 }
+
+// String gives the figures and the violations as a report.
+func (v Verdict) String() string {
+	var text strings.Builder
+	line := func(label any, n int) { fmt.Fprintf(&text, "%9d  %v\n", n, label) }
+
+	text.WriteString("Staged\n")
+	line("kills, of which the worker was", v.Kills)
+	for _, phase := range phases {
+		line("  "+phase, v.Phases[phase])
+	}
+	for _, kind := range slices.Sorted(maps.Keys(v.Faults)) {
+		line(kind, v.Faults[kind])
+	}
+
+	text.WriteString("\nWork\n")
+	line("input files", v.Files)
+	line("records posted by the plain processor", v.Posted)
+	line("rows inserted with Transacted", v.Rows)
+	line("whole files collected", v.Copies)
+	line("quarantined records collected", v.Quarantined)
+	line("reason files that came again", v.RepeatedReasons)
+	line("renames seen half done", v.HalfRenames)
+	line("temporary files left", v.Temporary)
+
+	const columns = "  %-34v %6v %8v %13v %10v %8v %12v\n"
+	text.WriteString("\nRepeats of the plain processor\n")
+	fmt.Fprintf(&text, columns, "after", "times", "records", "most records", "most work", "oldest", "over 100 ms")
+	for _, cause := range causes {
+		r := v.Repeats[cause]
+		fmt.Fprintf(&text, columns, cause, r.Turns, r.Records, r.MostRecords, r.MostWork.Round(time.Millisecond), r.Oldest.Round(time.Millisecond), r.Late)
+	}
+
+	text.WriteString("\nViolations\n")
+	for _, rule := range rules {
+		found := v.Violations[rule]
+		line(rule, len(found))
+		for _, example := range found[:min(len(found), examplesShown)] {
+			fmt.Fprintf(&text, "%13s%s\n", "", example)
+		}
+	}
+	return text.String()
+}
