@@ -14,7 +14,7 @@ import (
 
 // bindBatch spools the values for every item of the body, so that a bad one is
 // found, and a slow source read, before the database is touched.
-func (s *statement) bindBatch(ctx context.Context, ex *caravan.Exchange) (runFunc, error) {
+func (p *producer) bindBatch(ctx context.Context, ex *caravan.Exchange) (runFunc, error) {
 	item, number := ex.Copy(), 0
 	spool, err := spoolTuples(func(put func([]any) error) (fault error) {
 		err := eachItem(ctx, ex.Body(), func(part caravan.Part) bool {
@@ -22,7 +22,7 @@ func (s *statement) bindBatch(ctx context.Context, ex *caravan.Exchange) (runFun
 			item.SetBody(part.Body)
 			var values []any
 			if fault = errorhandler.Permanent(part.Err); fault == nil {
-				_, values, fault = s.bind(item)
+				_, values, fault = p.statement.bind(item)
 			}
 			if fault != nil {
 				fault = fmt.Errorf("item %d of the batch: %w", number, fault)
@@ -38,7 +38,7 @@ func (s *statement) bindBatch(ctx context.Context, ex *caravan.Exchange) (runFun
 		number := 0
 		err := eachTuple(spool, func(values []any) bool {
 			number++
-			result, err := update(ctx, on, s.text, values)
+			result, err := p.source.update(ctx, on, p.statement.text, values)
 			if total.Count += result.Count; err != nil {
 				fault = fmt.Errorf("item %d of the batch: %w", number, err)
 			}

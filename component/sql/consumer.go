@@ -138,7 +138,7 @@ func (c *consumer) read(ctx context.Context) (found rows, err error) {
 		return found, err
 	}
 	err = c.db.Alone(ctx, true, func() error {
-		result, err := query(ctx, c.db.Pool, c.db.Kind, text, values)
+		result, err := c.source.query(ctx, c.db.Pool, c.db.Kind, text, values)
 		found.spool = result.Rows
 		return err
 	})

@@ -112,14 +112,14 @@ func (p *producer) process(ctx context.Context, ex *caravan.Exchange) error {
 
 func (p *producer) bind(ctx context.Context, ex *caravan.Exchange) (runFunc, error) {
 	if p.batch {
-		return p.statement.bindBatch(ctx, ex)
+		return p.bindBatch(ctx, ex)
 	}
 	text, values, err := p.statement.bind(ex)
 	return func(ctx context.Context, on sqldb.Runner) (transaction.Result, error) {
 		if !p.isQuery {
-			return update(ctx, on, text, values)
+			return p.source.update(ctx, on, text, values)
 		}
-		result, err := query(ctx, on, p.db.Kind, text, values)
+		result, err := p.source.query(ctx, on, p.db.Kind, text, values)
 		if err != nil {
 			return result, redact(err, values)
 		}
@@ -127,7 +127,9 @@ func (p *producer) bind(ctx context.Context, ex *caravan.Exchange) (runFunc, err
 	}, err
 }
 
-func update(ctx context.Context, on sqldb.Runner, text string, values []any) (result transaction.Result, err error) {
+func (s *source) update(ctx context.Context, on sqldb.Runner, text string, values []any) (result transaction.Result, err error) {
+	ctx, cancel := s.inTime(ctx)
+	defer cancel()
 	done, err := on.ExecContext(ctx, text, values...)
 	if err == nil {
 		result.Count, err = done.RowsAffected()

@@ -16,7 +16,9 @@ import (
 
 // query spools its result, with the names of the columns first. So no cursor stays
 // open while steps run, and a redelivery reads the same rows.
-func query(ctx context.Context, on sqldb.Runner, kind sqldb.Kind, text string, values []any) (result transaction.Result, err error) {
+func (s *source) query(ctx context.Context, on sqldb.Runner, kind sqldb.Kind, text string, values []any) (result transaction.Result, err error) {
+	ctx, cancel := s.inTime(ctx)
+	defer cancel()
 	found, err := on.QueryContext(ctx, text, values...)
 	if err != nil {
 		return result, err

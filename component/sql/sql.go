@@ -9,12 +9,14 @@
 package sql
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/internal/sqldb"
@@ -57,8 +59,17 @@ func (*Component) Reference() component.Reference {
 
 // A source is what an endpoint says about its database.
 type source struct {
-	pool *sql.DB
-	kind sqldb.Kind
+	pool    *sql.DB
+	kind    sqldb.Kind
+	timeout time.Duration
+}
+
+// inTime keeps a lock that is never freed, or a link that has gone silent, from stalling a route unnoticed.
+func (s *source) inTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	if s.timeout == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, s.timeout)
 }
 
 func (s *source) declare() []component.Option {
@@ -66,6 +77,7 @@ func (s *source) declare() []component.Option {
 		component.Ref(&s.pool, "dataSource", "A bound *sql.DB. By default it is the one given to sql.WithDB, or else the state's database."),
 		component.Choice(&s.kind, "dialect", "", "What the database is, if its driver is not a well-known one.",
 			sqldb.SQLite, sqldb.PostgreSQL, sqldb.MySQL),
+		component.Duration(&s.timeout, "queryTimeout", "5m", "How long one statement may take. 0 is no limit."),
 	}
 }
 

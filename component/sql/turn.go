@@ -181,7 +181,7 @@ func (t *turn) follow(ctx context.Context, s *statement, ex *caravan.Exchange, n
 		return err
 	}
 	return t.db.Atomically(ctx, func(conn *sqldb.Conn) error {
-		_, err := update(ctx, conn, text, values)
+		_, err := t.source.update(ctx, conn, text, values)
 		if journal, ok := t.claim.Journal().(sqldb.Journal); err == nil && ok && journal.Database() == t.db {
 			err = journal.WriteWithin(ctx, conn.Conn, notes...)
 		}

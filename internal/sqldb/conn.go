@@ -9,8 +9,13 @@ import (
 	"time"
 )
 
-// longestLockWait is how long a write waits for another process to finish its own.
-const longestLockWait = 30 * time.Second
+const (
+	// longestLockWait is how long a write waits for another process to finish its own.
+	longestLockWait = 30 * time.Second
+
+	// longestSilence is how long a database has to answer a statement that controls a transaction.
+	longestSilence = time.Minute
+)
 
 // A Runner runs statements: a pool, or a [Conn].
 type Runner interface {
@@ -50,7 +55,7 @@ func (d *Database) Begin(ctx context.Context, wanted chan<- struct{}) (*Conn, er
 func (d *Database) begin(ctx context.Context, conn *sql.Conn) error {
 	return d.whileBusy(func() error {
 		for _, statement := range d.Start {
-			if _, err := conn.ExecContext(ctx, statement); err != nil {
+			if err := control(ctx, conn, statement); err != nil {
 				return err
 			}
 		}
@@ -130,7 +135,13 @@ func (c *Conn) ExecContext(ctx context.Context, query string, args ...any) (sql.
 
 // Do runs a statement that controls the transaction.
 func (c *Conn) Do(ctx context.Context, statement string) error {
-	_, err := c.Conn.ExecContext(ctx, statement)
+	return control(ctx, c.Conn, statement)
+}
+
+func control(ctx context.Context, conn *sql.Conn, statement string) error {
+	ctx, cancel := context.WithTimeout(ctx, longestSilence)
+	defer cancel()
+	_, err := conn.ExecContext(ctx, statement)
 	return err
 }
 

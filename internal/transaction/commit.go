@@ -52,7 +52,7 @@ func (t *Transaction) groupIsDue() bool {
 	}
 	waited, open := time.Since(t.keptAt), t.log[t.kept:]
 	return waited >= groupTime && !hasStatements(open) ||
-		waited >= 2*groupTime && !slices.ContainsFunc(open, func(e entry) bool { return e.costly || e.saw.rows != "" })
+		waited >= 2*groupTime && !slices.ContainsFunc(open, entry.pins)
 }
 
 // turnIsOver reports whether to let go of SQLite's lock. The state's writes come

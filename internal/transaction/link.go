@@ -15,12 +15,14 @@ import (
 // run again to undo the one after them.
 const markEvery = 64
 
+const mostSpareMarks = 8
+
 // A link is the database's own transaction, which holds the front of the log.
 type link struct {
 	conn    *sqldb.Conn // nil while none is open
 	applied int         // how many entries it holds
 	marks   []int       // the places that have a savepoint, in order
-	mustNot bool        // whether an entry since the last of them is not to be run again
+	pinned  bool        // whether an entry since the last of them is not to be run again
 
 	began     time.Time
 	replaying time.Duration // what it took to get back to where the log was
@@ -68,7 +70,7 @@ func (t *Transaction) rollBackTo(place int) error {
 	if len(t.marks) == 0 {
 		return errors.New("no savepoint is left to roll back to")
 	}
-	t.applied, t.mustNot = t.marks[len(t.marks)-1], false
+	t.applied, t.pinned = t.marks[len(t.marks)-1], false
 	if err := t.conn.Do(t.chores, "ROLLBACK TO "+savepoint(t.applied)); err != nil {
 		return fmt.Errorf("roll back to a savepoint: %w", err)
 	}
@@ -110,34 +112,35 @@ func (t *Transaction) replay(e *entry) error {
 	return err
 }
 
-// advance notes that the database holds one more entry. Once a query has shown
-// the route something, such as a generated key, a second run could differ.
+// advance notes that the database holds one more entry.
 func (t *Transaction) advance(e *entry) {
 	t.applied++
-	t.mustNot = t.mustNot || e.costly || e.saw.rows != ""
+	t.pinned = t.pinned || e.pins()
 }
 
 // markIfDue sets a savepoint ahead of the next entry. It releases those that no
 // scope can go back to, as PostgreSQL has room for only some thousands.
 func (t *Transaction) markIfDue() {
-	if n := len(t.marks); n > 0 && !t.mustNot && t.applied-t.marks[n-1] < markEvery {
-		return
-	}
 	needed := -1 // the last place before this one that may be gone back to
 	for _, s := range t.scopes {
 		if s.start < t.applied {
 			needed = s.start
 		}
 	}
+	n := len(t.marks)
+	firstSpare, _ := slices.BinarySearch(t.marks, needed+1)
+	if n > 0 && !t.pinned && t.applied-t.marks[n-1] < markEvery && n-firstSpare <= mostSpareMarks {
+		return
+	}
+
 	var err error
-	if first := slices.IndexFunc(t.marks, func(mark int) bool { return mark > needed }); first >= 0 {
-		err = t.conn.Do(t.chores, "RELEASE "+savepoint(t.marks[first]))
-		t.marks = t.marks[:first]
+	if firstSpare < n {
+		err = t.conn.Do(t.chores, "RELEASE "+savepoint(t.marks[firstSpare]))
 	}
 	if err == nil {
 		err = t.conn.Do(t.chores, savepoint(t.applied))
 	}
-	t.marks, t.mustNot = append(t.marks, t.applied), false
+	t.marks, t.pinned = append(t.marks[:firstSpare], t.applied), false
 	if err != nil {
 		t.lose(fmt.Errorf("set a savepoint: %w", err))
 	}

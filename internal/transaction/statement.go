@@ -49,6 +49,10 @@ type entry struct {
 	confirmed bool
 }
 
+// pins reports whether the entry is better not run again. Once a query has shown
+// the route something, such as a generated key, a second run could differ.
+func (e entry) pins() bool { return e.costly || e.saw.rows != "" }
+
 // An outcome stands for a Result, to compare it.
 type outcome struct {
 	count int64

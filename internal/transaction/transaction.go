@@ -114,12 +114,12 @@ func (t *Transaction) finish(ctx context.Context, ex *caravan.Exchange, err erro
 	t.lock()
 	defer t.unlock()
 	wentWell := t.close(ctx, ex, err)
-	if !wentWell {
-		ex.SetProperty(caravan.PropertyRolledBack, true)
-	}
 	t.keep(err == nil)
 	if wentWell {
 		t.memo.seal()
+		ex.SetProperty(caravan.PropertyRolledBack, nil) // of an earlier attempt
+	} else {
+		ex.SetProperty(caravan.PropertyRolledBack, true)
 	}
 	t.commit()
 	return t.lost
