@@ -1,4 +1,5 @@
-// Package spooling turns what a function writes into a [caravan.Stream].
+// Package spooling turns what a format writes into a [caravan.Stream], within
+// limits, and tells a fault in the content from one that may pass.
 package spooling
 
 import (
