@@ -12,6 +12,7 @@ import (
 )
 
 func TestInProcessServersMeetTheContract(t *testing.T) {
+	t.Parallel()
 	for name, server := range map[string]struct {
 		config  sftptest.Config
 		options string
@@ -32,11 +33,19 @@ func TestInProcessServersMeetTheContract(t *testing.T) {
 	}
 }
 
-func TestOpenSSHMeetsTheContract(t *testing.T) {
+// realServers are those that scripts/services runs.
+var realServers = map[string]func(testing.TB) services.SFTP{"OpenSSH": services.OpenSSH, "ProFTPD": services.ProFTPD}
+
+func TestRealServersMeetTheContract(t *testing.T) {
 	t.Parallel()
-	c := newComponent(t)
-	filesystest.Run(t, func(t *testing.T) (filesys.FS, string) {
-		folder := folderOf(t, c, services.OpenSSH(t).URI(""))
-		return folder.FS, folder.Dir
-	})
+	for name, account := range realServers {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newComponent(t)
+			filesystest.Run(t, func(t *testing.T) (filesys.FS, string) {
+				folder := folderOf(t, c, account(t).URI(""))
+				return folder.FS, folder.Dir
+			})
+		})
+	}
 }

@@ -77,6 +77,16 @@ func TestMistakesAreNamedAndSecretsAreNot(t *testing.T) {
 		"sftp://ops@bank?passwordFile=" + tempFile(t, noise(2<<20)):  "larger than 1 MiB",
 		"sftp://ops:pw@bank?strictHostKeyChecking=no&hostKey=SHA256": "would ignore",
 
+		"sftp://ops:pw@bank?jumpPassword=hunter2":                      "jumpPassword needs jumpHost",
+		"sftp://ops:pw@bank?jumpHost=gate":                             "USER@HOST",
+		"sftp://ops:pw@bank?jumpHost=me:hunter2@gate":                  "put a password in jumpPassword",
+		"sftp://ops:pw@bank?jumpHost=me@gate:0":                        "jumpHost: the port",
+		"sftp://ops:hunter2@bank?jumpHost=me@gate":                     "nothing to log in with: set jumpPassword",
+		"sftp://ops:pw@bank?jumpHost=me@gate&jumpPasswordFile=hunter2": "jumpPasswordFile: the file cannot be read",
+		"sftp://ops:pw@bank?agentKey=SHA256:x":                         "agentKey needs",
+		"sftp://ops:pw@bank?useAgent=false&agentSocket=x":              "contradicts",
+		"sftp://ops:pw@bank?certificateFile=" + tempFile(t, secret):    "not an OpenSSH user certificate",
+
 		"sftp://ops@bank?privateKeyPassphrase=hunter2&privateKeyFile=" + locked: "does not open",
 	} {
 		_, err := New().folder(endpointOf(uri), nil)

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -35,21 +35,34 @@ func send(t *testing.T, engine *route.Engine, uri, body string) error {
 	return engine.Send(t.Context(), uri, body, route.WithHeader("CamelFileName", "a.txt"))
 }
 
+var markPattern = regexp.MustCompile(`-[0-9a-v]{12}\.`)
+
 func wantFiles(t *testing.T, dir string, want map[string]string) {
 	t.Helper()
-	got := contents(t, dir)
-	maps.DeleteFunc(got, func(name, _ string) bool { return strings.HasSuffix(name, ".reason") })
+	got := map[string]string{}
+	for name, content := range contents(t, dir) {
+		if !strings.HasSuffix(name, ".reason") {
+			got[markPattern.ReplaceAllString(name, "-MARK.")] += content
+		}
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the files differ (-want +got):\n%.2000s", diff)
 	}
 }
 
-func TestEveryReadLockDeliversEachFileOnceFromOpenSSH(t *testing.T) {
+func TestEveryReadLockDeliversEachFileOnceFromRealServers(t *testing.T) {
+	t.Parallel()
+	for name, account := range realServers {
+		t.Run(name, func(t *testing.T) { testReadLocks(t, account) })
+	}
+}
+
+func testReadLocks(t *testing.T, account func(testing.TB) services.SFTP) {
 	t.Parallel()
 	for _, lock := range []string{"none", "changed", "markerFile", "rename", "idempotent", "idempotent-changed", "idempotent-rename"} {
 		t.Run(lock, func(t *testing.T) {
 			t.Parallel()
-			server, large := services.OpenSSH(t), noise(300_000)
+			server, large := account(t), noise(300_000)
 			for name, content := range map[string]string{"bad": "bad", "empty": "", "large": large} {
 				server.Stage(t, "in/"+name, []byte(content))
 			}
@@ -86,11 +99,12 @@ func TestEveryReadLockDeliversEachFileOnceFromOpenSSH(t *testing.T) {
 
 func TestEveryFileExistPolicyHasOneResultOnAllServers(t *testing.T) {
 	t.Parallel()
-	servers := map[string]func(*testing.T) (uri, dir string){
-		"OpenSSH": func(t *testing.T) (string, string) {
-			server := services.OpenSSH(t)
+	servers := map[string]func(*testing.T) (uri, dir string){}
+	for name, account := range realServers {
+		servers[name] = func(t *testing.T) (string, string) {
+			server := account(t)
 			return server.URI(""), server.LocalDir
-		},
+		}
 	}
 	for name, config := range map[string]sftptest.Config{"Overwriting": {RenameOverwrites: true}, "NoExtensions": {NoExtensions: true}} {
 		servers[name] = func(t *testing.T) (string, string) {
@@ -107,11 +121,18 @@ func TestEveryFileExistPolicyHasOneResultOnAllServers(t *testing.T) {
 		"Ignore":                {false, map[string]string{"a.txt": "old"}},
 		"Override":              {false, map[string]string{"a.txt": "new"}},
 		"TryRename":             {false, map[string]string{"a.txt": "new"}},
+		"KeepBoth":              {false, map[string]string{"a.txt": "old", "a-MARK.txt": "new"}},
 		"Append":                {false, map[string]string{"a.txt": "oldnew"}},
 		"Move&moveExisting=old": {false, map[string]string{"a.txt": "new", "old/a.txt": "old"}},
+
+		"FailIfDifferent&writeDirectly=true": {true, map[string]string{"a.txt": "old"}},
+		"Ignore&writeDirectly=true":          {false, map[string]string{"a.txt": "old"}},
+		"Override&writeDirectly=true":        {false, map[string]string{"a.txt": "new"}},
+		"KeepBoth&writeDirectly=true":        {false, map[string]string{"a.txt": "old", "a-MARK.txt": "new"}},
 	} {
 		for name, start := range servers {
 			t.Run(policy+"/"+name, func(t *testing.T) {
+				t.Parallel()
 				uri, dir := start(t)
 				engine := newEngine(t)
 				check(t, send(t, engine, uri+"&fileExist="+policy, "old"))
@@ -203,7 +224,7 @@ func TestAllMistakesOfAnEndpointAreReportedTogether(t *testing.T) {
 	wantError(t, engine.Check(), nil, "port", "moveFailed", "hostKey", "no user", "nothing to log in with", "noop", "moveExisting")
 }
 
-func TestADropBoxThatRefusesStatTakesFilesOnlyWithOverride(t *testing.T) {
+func TestAServerThatRefusesStatTakesRenamesOnlyWithOverride(t *testing.T) {
 	b := newBank(t, sftptest.Config{Before: func(request sftptest.Request) error {
 		if request.Op == sftptest.Stat {
 			return os.ErrPermission

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/caravan/caravan/internal/filesys"
@@ -157,11 +156,7 @@ func (b *batch) makeDurable(ctx context.Context) error {
 		return err
 	}
 	for _, done := range b.dones {
-		file, err := b.outbox.create(ctx, done, filesys.Truncate)
-		if err == nil {
-			err = filesys.Fill(file, strings.NewReader(""))
-		}
-		if err != nil {
+		if err := b.outbox.put(ctx, done, ""); err != nil {
 			return err
 		}
 	}

@@ -108,3 +108,16 @@ func (c inChunks) WriteTo(w io.Writer) (int64, error) {
 	}
 	return n, buffered.Flush()
 }
+
+// counting tells how much has been read, and whether that was all.
+type counting struct {
+	io.Reader
+	size  int64
+	ended bool
+}
+
+func (c *counting) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.size, c.ended = c.size+int64(n), err == io.EOF
+	return n, err
+}

@@ -55,6 +55,8 @@ func scenarios() []scenario {
 		{},
 		{Query: "fileExist=Fail"},
 		{Query: "fileExist=Ignore"},
+		{Query: "fileExist=KeepBoth", Taken: true},
+		{Query: "verifySize=true"},
 		{Query: "fileExist=Override", Taken: true},
 		{Query: "fileExist=Move&moveExisting=.old-${file:name}", Taken: true},
 		{Query: "doneFileName=${file:name}.done"},

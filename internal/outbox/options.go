@@ -30,6 +30,10 @@ type Options struct {
 	charset       encoding.Encoding
 	autoCreate    bool
 	allowNullBody bool
+	writeDirectly bool
+	forceWrites   bool
+	verifySize    bool
+	inDoubt       doubtPolicy
 }
 
 // A policy is a value of fileExist.
@@ -43,6 +47,16 @@ const (
 	ignore          policy = "Ignore"
 	move            policy = "Move"
 	tryRename       policy = "TryRename"
+	keepBoth        policy = "KeepBoth"
+)
+
+// A doubtPolicy is a value of inDoubt.
+type doubtPolicy string
+
+const (
+	failInDoubt doubtPolicy = "Fail"
+	resend      doubtPolicy = "Resend"
+	assumeSent  doubtPolicy = "AssumeSent"
 )
 
 // Declare returns the options, bound to o.
@@ -53,8 +67,9 @@ func (o *Options) Declare() []component.Option {
 		component.Choice(&o.fileExist, "fileExist", failIfDifferent,
 			"What to do when the name is taken. `FailIfDifferent` accepts a file with the same bytes and fails on any other. "+
 				"`Override` and `TryRename` replace the file. `Append` adds to it. `Fail` always fails. "+
-				"`Ignore` keeps the file and drops the message. `Move` first moves the file to `moveExisting`.",
-			failIfDifferent, override, appendTo, fail, ignore, move, tryRename),
+				"`Ignore` keeps the file and drops the message. `Move` first moves the file to `moveExisting`. "+
+				"`KeepBoth` gives the new file a name with a mark.",
+			failIfDifferent, override, appendTo, fail, ignore, move, tryRename, keepBoth),
 		component.Expression(&o.moveExisting, "moveExisting", "",
 			"Where `fileExist=Move` puts the old file: a directory beside it, such as `old`, or a whole path from the endpoint's directory, "+
 				"such as `old/${date:now:yyyyMMdd}-${file:onlyname}`. If that name is taken too, both files are kept."),
@@ -66,6 +81,14 @@ func (o *Options) Declare() []component.Option {
 				"Without this or `tempFileName`, the temporary name is `.caravan-MARK.tmp`."),
 		component.Expression(&o.tempFileName, "tempFileName", "",
 			"The name while the file is written, from the file's own directory, such as `${file:name}.part`. Each send adds a mark of its own."),
+		component.Bool(&o.writeDirectly, "writeDirectly", "false",
+			"Write under the final name, for a target that bans renames or takes each file when it is closed. A reader can then see a partial file."),
+		component.Choice(&o.inDoubt, "inDoubt", failInDoubt,
+			"What to do when nothing can tell whether the target has taken a file: fail until somebody has asked its owner, "+
+				"risk sending it twice, or risk not sending it.", failInDoubt, resend, assumeSent),
+		component.Bool(&o.forceWrites, "forceWrites", "true",
+			"Sync files and directories, where the system can. Without it, a power cut can lose a file that counts as sent."),
+		component.Bool(&o.verifySize, "verifySize", "false", "Ask for the temporary file's size before renaming it, and fail unless all bytes are there."),
 		component.Parsed(&o.doneFileName, "doneFileName", "text", "",
 			"An empty file to make beside the file once that is whole: a fixed name, or one made with `${file:name}` or `${file:name.noext}`.",
 			parseDoneFileName),
@@ -91,6 +114,10 @@ func (o *Options) contradictions() error {
 	hasTempName := o.tempPrefix != "" || o.tempFileName != nil
 	forbid(o.tempPrefix != "" && o.tempFileName != nil, "tempPrefix and tempFileName both name the temporary file: keep one")
 	forbid(o.fileExist == appendTo && hasTempName, "fileExist=Append writes in place, so it takes neither tempPrefix nor tempFileName")
+	forbid(o.writeDirectly && hasTempName, "writeDirectly=true makes no temporary file, so it takes neither tempPrefix nor tempFileName")
+	forbid(o.writeDirectly && o.fileExist == move, "fileExist=Move renames the old file, and writeDirectly=true is for targets that ban renames")
+	forbid(o.verifySize && (o.writeDirectly || o.fileExist == appendTo),
+		"verifySize checks the temporary file, and there is none with writeDirectly=true or fileExist=Append")
 	forbid(o.fileExist == move && o.moveExisting == nil, "fileExist=Move needs moveExisting")
 	forbid(o.fileExist != move && o.moveExisting != nil, "moveExisting needs fileExist=Move, not %s", o.fileExist)
 	forbid(o.fileExist == appendTo && o.charset != nil && writesByteOrderMark(o.charset),

@@ -2,6 +2,7 @@
 //
 // A whole file is staged under a temporary name, noted in the input's journal,
 // and only then renamed, so it is never seen in part and never sent twice.
+// A target that bans renames can be written directly, with weaker promises.
 // Appends are buffered, and made durable when their unit of work is flushed.
 package outbox
 
@@ -29,6 +30,9 @@ type outbox struct {
 // New returns the step that writes to folder, or all mistakes in the options.
 // It does not touch the file system.
 func New(endpoint *component.Endpoint, folder filesys.Folder, options Options) (caravan.Processor, error) {
+	if !options.forceWrites {
+		folder.FS = filesys.WithoutSyncs(folder.FS)
+	}
 	o := &outbox{Options: options, folder: folder, log: endpoint.Logger}
 	var endingErr error
 	if o.ending, endingErr = o.encode(o.appendChars); endingErr != nil {

@@ -1,15 +1,11 @@
 package outbox
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strconv"
-
-	"github.com/caravan/caravan/errorhandler"
 )
 
 // maxRenames bounds the tries at a name that others keep taking.
@@ -17,9 +13,10 @@ const maxRenames = 20
 
 var (
 	errTaken     = fmt.Errorf("%w, and fileExist=Fail", fs.ErrExist)
-	errDifferent = fmt.Errorf("%w with other content; set fileExist to Override, Move or Append, or give each file its own fileName", fs.ErrExist)
+	errDifferent = fmt.Errorf("%w with other content; set fileExist to KeepBoth, Override, Move or Append, or give each file its own fileName", fs.ErrExist)
 	errContested = fmt.Errorf("%w, and the name was taken again each time that fileExist made room", fs.ErrExist)
-	errSwept     = errorhandler.Permanent(errors.New("something removed or collected the temporary file; set tempPrefix or tempFileName to a name that it leaves alone"))
+	errVanished  = errors.New("something removed or collected the temporary file. If the target takes each file when it is closed, set writeDirectly=true; " +
+		"otherwise set tempPrefix or tempFileName to a name that it leaves alone")
 )
 
 // A progress is what one try at the final name came to.
@@ -29,6 +26,7 @@ const (
 	refused progress = iota // surely not sent, so the note is withdrawn
 	unknown                 // perhaps sent, so the note stays for the next try
 	again                   // an obstacle is out of the way
+	taken                   // the temporary file is gone, though it was not renamed
 	placed
 )
 
@@ -39,6 +37,11 @@ func (s *send) place(ctx context.Context) (sent bool, err error) {
 		switch result, err := s.rename(ctx); result {
 		case refused:
 			return false, errors.Join(err, s.withdraw(ctx))
+		case taken:
+			if err := s.advance(ctx, vanished); err != nil {
+				return false, errors.Join(errVanished, err)
+			}
+			return s.resolveDoubt(ctx, errVanished)
 		case unknown, placed:
 			return result == placed, err
 		case again:
@@ -58,8 +61,10 @@ func (s *send) rename(ctx context.Context) (progress, error) {
 		return placed, nil
 	case errors.Is(err, fs.ErrExist) && !s.replaces():
 		return s.nameIsTaken(ctx)
-	case errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrPermission):
+	case errors.Is(err, fs.ErrExist):
 		return refused, err
+	case errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported):
+		return refused, fmt.Errorf("%w; if renames are banned, set writeDirectly=true", err)
 	case errors.Is(err, fs.ErrNotExist):
 		return s.somethingIsMissing(ctx)
 	}
@@ -81,7 +86,7 @@ func (s *send) somethingIsMissing(ctx context.Context) (progress, error) {
 	case err != nil:
 		return refused, err
 	case gone:
-		return refused, errSwept
+		return taken, nil
 	}
 	return againUnless(s.makeDirOf(ctx, s.final))
 }
@@ -109,6 +114,11 @@ func (s *send) nameIsTaken(ctx context.Context) (progress, error) {
 		}
 	}
 
+	return s.makeRoom(ctx)
+}
+
+// makeRoom applies fileExist to a name that another file has.
+func (s *send) makeRoom(ctx context.Context) (progress, error) {
 	switch {
 	case s.fileExist == fail:
 		return refused, errTaken
@@ -117,8 +127,8 @@ func (s *send) nameIsTaken(ctx context.Context) (progress, error) {
 		return refused, nil
 	case s.fileExist == move:
 		return againUnless(s.moveAside(ctx))
-	case s.ex.Failure() != nil:
-		return againUnless(s.keepBoth(ctx))
+	case s.fileExist == keepBoth || s.ex.Failure() != nil: // failing a dead letter would block its source for ever
+		return againUnless(s.takeMarkedName(ctx))
 	}
 	return refused, errDifferent
 }
@@ -139,8 +149,7 @@ func (s *send) acceptExisting(ctx context.Context) (progress, error) {
 	return placed, nil
 }
 
-// keepBoth gives a dead letter another name: failing would block its source for ever.
-func (s *send) keepBoth(ctx context.Context) error {
+func (s *send) takeMarkedName(ctx context.Context) error {
 	if err := s.setFinal(marked(s.final, markOf(s.id+"/"+s.final), s.nameLimit())); err != nil {
 		return err
 	}
@@ -189,18 +198,6 @@ func (o *outbox) sameBytes(ctx context.Context, a, b string) (bool, error) {
 		return false, err
 	}
 	defer readerB.Close()
-
-	var chunkA, chunkB bytes.Buffer
-	for {
-		chunkA.Reset()
-		chunkB.Reset()
-		n, errA := chunkA.ReadFrom(io.LimitReader(readerA, chunk))
-		_, errB := chunkB.ReadFrom(io.LimitReader(readerB, chunk))
-		if err := errors.Join(errA, errB, ctx.Err()); err != nil || !bytes.Equal(chunkA.Bytes(), chunkB.Bytes()) {
-			return false, err
-		}
-		if n < chunk {
-			return true, nil
-		}
-	}
+	likeness, err := compare(ctx, readerA, readerB)
+	return likeness == identical, err
 }

@@ -2,21 +2,20 @@ package outbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
+	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/reason"
 )
 
-// cleanUpTime bounds the removal of temporary files after a failure.
+// cleanUpTime bounds each call that is made even after the context has ended.
 const cleanUpTime = 5 * time.Second
 
 // A sender writes each message as a whole file.
@@ -27,6 +26,8 @@ type sender struct {
 	tempPath  sidePath
 	asidePath sidePath
 	syncs     *filesys.DirSyncs
+
+	answersStat atomic.Bool // the server has been seen to
 }
 
 func newSender(o *outbox, endpoint *component.Endpoint) *sender {
@@ -66,40 +67,74 @@ func (s *send) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	sent := false
-	if stored == nil {
-		err = s.stage(ctx)
-	} else {
+	var sent bool
+	if stored != nil {
 		sent, err = s.resume(ctx, stored)
-	}
-	if err == nil && !sent {
-		sent, err = s.place(ctx)
+	} else if err = s.chooseNames(); err == nil {
+		sent, err = s.write(ctx)
 	}
 	if err != nil || !sent {
 		return err
 	}
-	return s.finish(ctx)
+	if s.isDirect() {
+		err = s.finishDirectly(ctx)
+	} else {
+		err = s.finish(ctx)
+	}
+	if err == nil {
+		s.ex.SetHeader(caravan.HeaderFileNameProduced, s.path(s.final))
+	}
+	return err
 }
 
-// stage brings the send to where only renames are left, and notes that.
-func (s *send) stage(ctx context.Context) error {
-	if err := s.chooseNames(); err != nil {
-		return err
+// write sends the file from its first byte. With fileExist=Ignore it can end
+// with no error and nothing sent.
+func (s *send) write(ctx context.Context) (sent bool, err error) {
+	if s.writeDirectly {
+		return s.writeFinal(ctx, false)
 	}
-	content, err := s.open(ctx, s.ex.Body())
-	if err != nil {
-		return err
+	if err := s.stage(ctx); err != nil {
+		return false, err
 	}
-	defer content.Close()
+	return s.place(ctx)
+}
 
-	if err := s.writeTemps(ctx, content); err != nil {
-		s.removeTemps(ctx)
-		return err
+// resume takes up a send that an earlier try noted. The names are the note's,
+// since one with a date in it may have changed since.
+func (s *send) resume(ctx context.Context, stored []byte) (sent bool, err error) {
+	s.repeat = true
+	s.ex.SetHeader(caravan.HeaderOverruleFileName, nil)
+	if s.note, err = parseNote(stored); err != nil {
+		return false, err
 	}
-	if err := s.saveNote(ctx); err != nil {
-		return errors.Join(err, s.withdraw(ctx)) // the note may have been stored all the same
+	switch s.phase {
+	case staged:
+		if gone, err := s.tempIsGone(ctx); err != nil {
+			return false, err
+		} else if !gone {
+			return s.place(ctx)
+		}
+	case vanished:
+		return s.resolveDoubt(ctx, errVanished)
+	case opening, writing, partial:
+		return s.resumeDirectly(ctx)
+	case closed, finished:
 	}
-	return nil
+	s.log.InfoContext(ctx, "The file was sent before, so it is not written again", "file", s.address(s.final), "id", s.ex.ID())
+	return true, nil
+}
+
+// resolveDoubt applies inDoubt to a send that may or may not have been made.
+func (s *send) resolveDoubt(ctx context.Context, cause error) (sent bool, err error) {
+	if s.inDoubt == failInDoubt || s.inDoubt == resend && !s.repeat {
+		return false, errorhandler.Permanent(fmt.Errorf("%w. Ask whether the target has the file, and then set inDoubt to AssumeSent or Resend", cause))
+	}
+	s.log.WarnContext(ctx, "It is unknown whether the file was sent, so inDoubt decides", "file", s.address(s.final), "id", s.ex.ID(), "inDoubt", s.inDoubt)
+	if s.inDoubt == resend {
+		return s.write(ctx)
+	}
+	s.repeat = true // its done file may have gone the same way
+	return true, nil
 }
 
 func (s *send) chooseNames() error {
@@ -116,16 +151,7 @@ func (s *send) chooseNames() error {
 	} else if len(path.Base(name)) > s.nameLimit() && s.ex.Failure() != nil {
 		name = marked(name, markOf(s.id), s.nameLimit())
 	}
-	if err := s.setFinal(name); err != nil {
-		return err
-	}
-	if s.temp, err = s.tempName(s.ex, name, markOf(s.id)); err != nil {
-		return err
-	}
-	if s.done != "" {
-		s.doneTemp = strings.ReplaceAll(s.temp, markOf(s.id), markOf(s.id+"/done"))
-	}
-	return nil
+	return s.setFinal(name)
 }
 
 // nameLimit leaves room for the names that are made from the final one.
@@ -143,119 +169,31 @@ func (s *send) setFinal(name string) (err error) {
 	return err
 }
 
-func (s *send) writeTemps(ctx context.Context, content io.Reader) error {
-	if s.done != "" {
-		done, err := s.createTemp(ctx, s.doneTemp)
-		if err == nil {
-			err = filesys.Fill(done, strings.NewReader(""))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	file, err := s.createTemp(ctx, s.temp)
-	if err != nil {
-		return err
-	}
-	if !s.ex.Unit().Durable() {
-		return filesys.Fill(file, inChunks{content})
-	}
-
-	// The names must be durable before the note, or one that a power cut took
-	// away would read as sent.
-	names := s.syncs.Next(s.dirOf(s.temp))
-	if s.folder.Remote {
-		go func() { _ = names.Flush(ctx) }() // its round trips overlap the upload's
-	}
-	if err := filesys.Fill(file, inChunks{content}); err != nil {
-		return err
-	}
-	return names.Flush(ctx)
-}
-
-func (s *send) createTemp(ctx context.Context, name string) (filesys.File, error) {
-	file, err := s.create(ctx, name, filesys.Exclusive)
-	if !errors.Is(err, fs.ErrExist) {
-		return file, err
-	}
-	// An earlier try's leftover. Truncating it would be unsafe: after half a
-	// rename by link, it is the same file as the final one.
-	if err := s.fs.Remove(ctx, s.path(name)); err != nil {
-		return nil, err
-	}
-	return s.create(ctx, name, filesys.Exclusive)
-}
-
 func (s *send) saveNote(ctx context.Context) error {
 	return s.ex.Unit().Journal().Write(ctx, caravan.Note{Name: notePrefix + s.id, Value: s.noteValue()})
 }
 
-// withdraw undoes a send that surely was not made. The note goes first, or the
-// missing temporary file would read as sent.
-func (s *send) withdraw(ctx context.Context) error {
-	if err := s.ex.Unit().Journal().Write(ctx, caravan.Note{Name: notePrefix + s.id}); err != nil {
-		return err
-	}
-	s.removeTemps(ctx)
-	return nil
+// advance notes a phase, also while the route is stopping: what has happened
+// would otherwise be in doubt.
+func (s *send) advance(ctx context.Context, reached phase) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
+	defer cancel()
+	s.phase = reached
+	return s.saveNote(ctx)
 }
 
-// removeTemps may fail: the next try removes what is left.
-func (s *send) removeTemps(ctx context.Context) {
+func (s *send) dropNote(ctx context.Context) error {
+	return s.ex.Unit().Journal().Write(ctx, caravan.Note{Name: notePrefix + s.id})
+}
+
+// discard removes a file that this send has made.
+func (s *send) discard(ctx context.Context, name string) error {
 	if ctx.Err() != nil && s.ex.Unit().Durable() {
-		return // the input may have a new owner by now, and these names with it
+		return ctx.Err() // the input may have a new owner by now, and these names with it
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 	defer cancel()
-	_ = s.fs.Remove(ctx, s.path(s.temp))
-	if s.doneTemp != "" {
-		_ = s.fs.Remove(ctx, s.path(s.doneTemp))
-	}
-}
-
-// resume takes up a send that an earlier try noted. The names are the note's,
-// since one with a date in it may have changed since.
-func (s *send) resume(ctx context.Context, stored []byte) (sent bool, err error) {
-	s.repeat = true
-	s.ex.SetHeader(caravan.HeaderOverruleFileName, nil)
-	if s.note, err = parseNote(stored); err != nil {
-		return false, err
-	}
-	if sent, err = s.tempIsGone(ctx); sent {
-		s.log.InfoContext(ctx, "The file was sent before, so it is not written again", "file", s.address(s.final), "id", s.ex.ID())
-	}
-	return sent, err
-}
-
-func (s *send) tempIsGone(ctx context.Context) (bool, error) {
-	_, err := s.fs.Stat(ctx, s.path(s.temp))
-	if errors.Is(err, fs.ErrNotExist) {
-		return true, nil
-	}
-	return false, err
-}
-
-// finish adds what follows the file. A repeat may run it any number of times.
-func (s *send) finish(ctx context.Context) error {
-	if s.ex.Failure() != nil {
-		if err := reason.Place(ctx, s.fs, s.path(s.final), reason.FromExchange(s.ex)); err != nil {
-			return err
-		}
-	}
-	if s.done != "" {
-		// After a power cut, the done file must not be there without the file.
-		if err := s.syncs.Next(s.dirOf(s.final)).Flush(ctx); err != nil {
-			return err
-		}
-		err := s.fs.Replace(ctx, s.path(s.doneTemp), s.path(s.done))
-		if madeBefore := s.repeat && errors.Is(err, fs.ErrNotExist); err != nil && !madeBefore {
-			return err
-		}
-	}
-	s.syncLater(s.final)
-	s.syncLater(s.temp)
-	s.ex.SetHeader(caravan.HeaderFileNameProduced, s.path(s.final))
-	return nil
+	return s.fs.Remove(ctx, s.path(name))
 }
 
 func (s *send) syncLater(name string) { s.ex.Unit().FlushLater(s.syncs.Next(s.dirOf(name))) }

@@ -163,7 +163,7 @@ func TestARefusedSendIsMadeOnceTheNameIsFree(t *testing.T) {
 	d.wantFiles(files{"a": "new"})
 }
 
-func TestASweptTemporaryFileIsNotTakenForSent(t *testing.T) {
+func TestAVanishedTemporaryFileIsNeitherTakenForSentNorSentAgainUnasked(t *testing.T) {
 	d, journal := newDesk(t), claimedJournal(t)
 	d.faults.around = func(op, path string, call func() error) error {
 		if op == "Rename" {
@@ -173,7 +173,9 @@ func TestASweptTemporaryFileIsNotTakenForSent(t *testing.T) {
 	}
 	wantError(t, deliver(t.Context(), d.producer(""), message(turn(journal), "a", "x")), "temporary file", "tempPrefix")
 	d.faults.around = nil
-	must(t, deliver(t.Context(), d.producer(""), message(turn(journal), "a", "x")))
+	wantError(t, deliver(t.Context(), d.producer(""), message(turn(journal), "a", "x")), "temporary file", "inDoubt")
+	d.wantFiles(files{})
+	must(t, deliver(t.Context(), d.producer("inDoubt=Resend"), message(turn(journal), "a", "x")))
 	d.wantFiles(files{"a": "x"})
 }
 

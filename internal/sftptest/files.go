@@ -16,10 +16,11 @@ import (
 // An Op is a kind of request.
 type Op string
 
-// The requests that hooks see. Login and Session reach only Config.Before.
+// The requests that hooks see. Login, Session and Forward reach only Config.Before.
 const (
 	Login       Op = "login"   // a password has arrived
 	Session     Op = "session" // the SFTP subsystem is about to greet
+	Forward     Op = "forward" // a jump host is asked to connect
 	List        Op = "list"
 	ListMore    Op = "list more" // one batch of a listing
 	Stat        Op = "stat"

@@ -32,6 +32,9 @@ type Config struct {
 	HostKeys            []ssh.Signer // the default is one new Ed25519 key
 	Algorithms          ssh.Config
 
+	// ForwardTo makes the server a jump host too, for this one address.
+	ForwardTo string
+
 	MaxRead          int  // answer each read with at most this many bytes
 	MaxHandles       int  // refuse to open more files than this at once
 	RenameOverwrites bool // let a plain rename replace its target
@@ -117,7 +120,9 @@ func (s *Server) serve(socket net.Conn) {
 	defer sessions.Wait()
 	sessions.Go(func() { ssh.DiscardRequests(requests) })
 	for offer := range channels {
-		if offer.ChannelType() != "session" {
+		if offer.ChannelType() == "direct-tcpip" {
+			sessions.Go(func() { s.forward(offer) })
+		} else if offer.ChannelType() != "session" {
 			_ = offer.Reject(ssh.UnknownChannelType, "only sessions are served")
 		} else if channel, requests, err := offer.Accept(); err == nil {
 			sessions.Go(func() { s.serveSession(channel, requests) })

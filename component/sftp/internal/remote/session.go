@@ -129,6 +129,9 @@ func (s *session) explain(err error) error {
 	if err = s.Explain(err); errors.Is(err, io.EOF) {
 		return errors.New(`the server answered "end of file" out of place`)
 	}
+	if hasStatus(err, sftp.ErrSSHFxOpUnsupported) {
+		return fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+	}
 	return err
 }
 

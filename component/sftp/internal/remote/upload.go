@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -52,6 +53,9 @@ func (s *session) create(ctx context.Context, name string, mode filesys.Mode) (f
 		err = s.claim(ctx, name, open)
 	} else {
 		err = open()
+	}
+	if mode == filesys.Append && errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("%w (a server may ban appending, as ProFTPD does without AllowStoreRestart)", err)
 	}
 	// Some servers ignore the flag for appending, and write where they are told to.
 	if err == nil && mode == filesys.Append && !s.IsOpenSSH {

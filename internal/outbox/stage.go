@@ -1,0 +1,168 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/caravan/caravan/internal/filesys"
+	"github.com/caravan/caravan/internal/reason"
+)
+
+// stage brings the send to where only renames are left, and notes that.
+func (s *send) stage(ctx context.Context) (err error) {
+	if s.temp, err = s.tempName(s.ex, s.final, markOf(s.id)); err != nil {
+		return err
+	}
+	if s.done != "" {
+		s.doneTemp = strings.ReplaceAll(s.temp, markOf(s.id), markOf(s.id+"/done"))
+	}
+	content, err := s.open(ctx, s.ex.Body())
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if err := s.checkAnswersStat(ctx); err != nil {
+		return err
+	}
+
+	counted := &counting{Reader: content}
+	if err = s.writeTemps(ctx, counted); err == nil && s.verifySize {
+		err = s.checkSize(ctx, counted.size)
+	}
+	if err != nil {
+		_ = s.removeTemps(ctx)
+		return err
+	}
+	s.phase = staged
+	if err := s.saveNote(ctx); err != nil {
+		return errors.Join(err, s.withdraw(ctx)) // the note may have been stored all the same
+	}
+	return nil
+}
+
+// checkAnswersStat finds a drop box before anything is uploaded. It would take
+// the temporary file at each try, and each would then fail.
+func (s *send) checkAnswersStat(ctx context.Context) error {
+	if !s.folder.Remote || s.replaces() || s.answersStat.Load() {
+		return nil
+	}
+	_, err := s.tempIsGone(ctx)
+	if isAnswer(err) {
+		return fmt.Errorf("the server does not say whether a name is free; if it takes only uploads, set writeDirectly=true, "+
+			"or fileExist=Override if it allows renames: %w", err)
+	} else if errors.Is(err, filesys.ErrConnection) || ctx.Err() != nil {
+		return err
+	}
+	s.answersStat.Store(true)
+	return nil
+}
+
+// checkSize leaves a file that is gone to the rename, which notes that.
+func (s *send) checkSize(ctx context.Context, written int64) error {
+	entry, err := s.fs.Stat(ctx, s.path(s.temp))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return fmt.Errorf("verifySize: %w", err)
+	case entry.Size != written:
+		return fmt.Errorf("verifySize: %d bytes were written, but the file is said to have %d", written, entry.Size)
+	}
+	return nil
+}
+
+func (s *send) writeTemps(ctx context.Context, content io.Reader) error {
+	if s.done != "" {
+		done, err := s.createTemp(ctx, s.doneTemp)
+		if err == nil {
+			err = filesys.Fill(done, strings.NewReader(""))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	file, err := s.createTemp(ctx, s.temp)
+	if err != nil {
+		return err
+	}
+	if !s.ex.Unit().Durable() {
+		return filesys.Fill(file, inChunks{content})
+	}
+
+	// The names must be durable before the note, or one that a power cut took
+	// away would read as sent.
+	names := s.syncs.Next(s.dirOf(s.temp))
+	if s.folder.Remote {
+		go func() { _ = names.Flush(ctx) }() // its round trips overlap the upload's
+	}
+	if err := filesys.Fill(file, inChunks{content}); err != nil {
+		return err
+	}
+	return names.Flush(ctx)
+}
+
+func (s *send) createTemp(ctx context.Context, name string) (filesys.File, error) {
+	file, err := s.create(ctx, name, filesys.Exclusive)
+	if !errors.Is(err, fs.ErrExist) {
+		return file, err
+	}
+	// An earlier try's leftover. Truncating it would be unsafe: after half a
+	// rename by link, it is the same file as the final one.
+	if err := s.fs.Remove(ctx, s.path(name)); err != nil {
+		return nil, err
+	}
+	return s.create(ctx, name, filesys.Exclusive)
+}
+
+// withdraw undoes a send that surely was not made. The note goes first, or the
+// missing temporary file would read as sent.
+func (s *send) withdraw(ctx context.Context) error {
+	if err := s.dropNote(ctx); err != nil {
+		return err
+	}
+	if errors.Is(s.removeTemps(ctx), fs.ErrNotExist) {
+		return errors.Join(errVanished, s.advance(ctx, vanished))
+	}
+	return nil
+}
+
+// removeTemps may fail: the next try removes what is left.
+func (s *send) removeTemps(ctx context.Context) error {
+	if s.doneTemp != "" {
+		_ = s.discard(ctx, s.doneTemp)
+	}
+	return s.discard(ctx, s.temp)
+}
+
+func (s *send) tempIsGone(ctx context.Context) (bool, error) {
+	_, err := s.fs.Stat(ctx, s.path(s.temp))
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	return false, err
+}
+
+// finish adds what follows the file. A repeat may run it any number of times.
+func (s *send) finish(ctx context.Context) error {
+	if s.ex.Failure() != nil {
+		if err := reason.Place(ctx, s.fs, s.path(s.final), reason.FromExchange(s.ex)); err != nil {
+			return err
+		}
+	}
+	if s.done != "" {
+		// After a power cut, the done file must not be there without the file.
+		if err := s.syncs.Next(s.dirOf(s.final)).Flush(ctx); err != nil {
+			return err
+		}
+		err := s.fs.Replace(ctx, s.path(s.doneTemp), s.path(s.done))
+		if madeBefore := s.repeat && errors.Is(err, fs.ErrNotExist); err != nil && !madeBefore {
+			return err
+		}
+	}
+	s.syncLater(s.final)
+	s.syncLater(s.temp)
+	return nil
+}
