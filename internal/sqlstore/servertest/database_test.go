@@ -99,9 +99,9 @@ func (d database) closedAfter(s *state.State, err error) *state.State {
 }
 
 // instance opens the state with a pool of its own.
-func (d database) instance(options ...state.Option) *state.State {
+func (d database) instance() *state.State {
 	d.Helper()
-	return d.closedAfter(d.open(d.dsn, options...))
+	return d.closedAfter(d.open(d.dsn))
 }
 
 func (d database) poolThrough(dial dialer) *sql.DB {
