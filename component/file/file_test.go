@@ -188,10 +188,10 @@ func TestLargeFileChangedUnderItsReaderGivesNoChangedByte(t *testing.T) {
 	}
 }
 
-func TestNewFileDoesNotWaitForTheNextPoll(t *testing.T) {
+func TestFileInANewOrRemadeSubdirectoryDoesNotWaitForTheNextPoll(t *testing.T) {
 	inEmptyDirectory(t)
 	write(t, "in/first", "")
-	e, result := newEngine(memory.New(), route.From("file:in?delay=1h&recursive=true&readLockCheckInterval=10").To("mock:result"))
+	e, result := newEngine(memory.New(), route.From("file:in?delay=1h&recursive=true&noop=true&readLockCheckInterval=10").To("mock:result"))
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	ended := make(chan error)
@@ -202,6 +202,13 @@ func TestNewFileDoesNotWaitForTheNextPoll(t *testing.T) {
 	must(t, result.Await(ctx, 2))
 	write(t, "in/a/b/third", "")
 	must(t, result.Await(ctx, 3))
+
+	must(t, os.Rename("in/a", "gone"))
+	write(t, "ready/b/fourth", "")
+	must(t, os.Rename("ready", "in/a"))
+	must(t, result.Await(ctx, 4))
+	write(t, "in/a/b/fifth", "")
+	must(t, result.Await(ctx, 5))
 	stop()
 	must(t, <-ended)
 }

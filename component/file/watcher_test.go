@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
 	"go.uber.org/goleak"
 )
 
@@ -54,4 +55,11 @@ func TestWatchThatCannotBeSetWarnsOnce(t *testing.T) {
 	if strings.Count(log.String(), "polling alone") != 1 {
 		t.Errorf("logged %q", log.String())
 	}
+}
+
+func TestOverflowOfTheEventQueueBringsAPollForward(t *testing.T) {
+	w := newWatcher(slog.Default())
+	defer w.Close()
+	w.events.Errors <- fsnotify.ErrEventOverflow
+	awaitChange(t, w)
 }

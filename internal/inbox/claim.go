@@ -74,7 +74,7 @@ func (d *delivery) payHistory(ctx context.Context) error {
 }
 
 func (d *delivery) report(ctx context.Context, receipt component.Receipt, c content) error {
-	receipt.Name, receipt.Size, receipt.Checksum = d.file.name, c.Size, c.Checksum
+	receipt.Name, receipt.Size, receipt.Checksum = d.file.name, c.length(), c.Checksum
 	if receipt.Outcome == caravan.Failed || receipt.Outcome == caravan.Held {
 		d.ailing.Store(d.file.name, nil)
 	}

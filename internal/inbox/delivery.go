@@ -11,6 +11,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/idempotent"
+	"github.com/caravan/caravan/internal/progress"
 	"github.com/caravan/caravan/internal/stop"
 	"github.com/caravan/caravan/state"
 )
@@ -50,16 +51,24 @@ type delivery struct {
 
 // deliverAll deals with files in order, and returns how many reached the route.
 func (s *session) deliverAll(ctx context.Context, files []*file) int {
+	return s.deliverPart(ctx, files, 0, len(files))
+}
+
+func (s *session) deliverPart(ctx context.Context, batch []*file, from, to int) int {
 	var running sync.WaitGroup
 	var delivered atomic.Int64
-	for i, f := range files {
-		t, err := s.line.join(s.stopping, f.stamp.Size)
+	for i, f := range batch[from:to] {
+		size := f.stamp.Size
+		if !s.options.checkSize {
+			size = max(size, smallFile) // all that it can take of the memory
+		}
+		t, err := s.line.join(s.stopping, size)
 		if err != nil {
 			break
 		}
 		running.Go(func() {
 			defer t.end()
-			d := &delivery{session: s, file: f, index: i, batchSize: len(files)}
+			d := &delivery{session: s, file: f, index: from + i, batchSize: len(batch)}
 			err := d.attempt(ctx, t)
 			t.leave()
 			d.conclude(ctx, err)
@@ -77,6 +86,7 @@ func (d *delivery) attempt(ctx context.Context, t *ticket) error {
 		t.leave()
 		return d.tidy(ctx)
 	}
+	d.awaitCollection(t)
 	err := d.prepare(ctx)
 	if err == nil && d.record.Phase == phaseRunning {
 		err = d.awaitTurn(ctx, t)
@@ -108,6 +118,11 @@ func (d *delivery) prepare(ctx context.Context) error {
 	}
 	if err := d.checkResting(); err != nil {
 		return err
+	}
+	if d.file.uncollected {
+		if err := d.collect(ctx); err != nil {
+			return err
+		}
 	}
 	if err := d.lock(); err != nil {
 		return err
@@ -180,25 +195,30 @@ func (d *delivery) run(t *ticket) error {
 
 	started := time.Now()
 	ex := d.newExchange()
-	d.delivered = true
-	finish := d.intake.Deliver(ctx, ex)
+	finish := d.resultOfEmpty
+	if !d.refusesEmpty() {
+		d.delivered = true
+		finish = d.intake.Deliver(ctx, ex)
+	}
 	t.leave()
 	result := finish()
 
 	r := &d.record
 	r.Owed, d.dirty = newReceipt(result, started), true
 	switch {
-	case result.Settles():
+	case result.Settles() || result.Outcome == caravan.Skipped:
 		r.Phase, r.Attempts, r.NextTry, r.Cause = phaseProcessed, 0, time.Time{}, ""
 		if d.key != nil {
 			r.Key = []byte(d.key.value)
 		}
+		r.Spare = result.Outcome == caravan.MarkedDone
 		d.aim(d.layout.archive, ex)
 	case result.Outcome == caravan.Interrupted:
 		return errStopped
 	default:
 		r.Phase, r.Cause = phaseFailed, r.Owed.Error
 		r.Attempts++
+		r.Stuck = errors.Is(result.Err, progress.ErrCannotResume)
 		r.NextTry = time.Now().Add(failureBackoff.Wait(r.Attempts))
 		d.file.reported = true
 		d.aim(d.layout.errors, ex)
@@ -228,6 +248,10 @@ func (d *delivery) conclude(ctx context.Context, err error) {
 	}
 	unready := errors.Is(err, errUnready)
 	f.hadTurn = d.intake.Once() && (!unready && !f.madeWay() || fault != nil)
+	f.passed = d.record.Phase == phaseKept && (err == nil || errors.Is(err, errResting))
+	if f.claimedElsewhere = errors.Is(err, idempotent.ErrBusy); f.claimedElsewhere && d.intake.Once() && d.listed(f) {
+		d.logger.InfoContext(ctx, "A file is claimed by another instance, and is left to it", "folder", d.folder.Address, "name", f.name)
+	}
 	if !unready {
 		f.blocked, f.blocker = time.Time{}, nil
 	}

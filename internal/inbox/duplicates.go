@@ -59,6 +59,9 @@ func (d *delivery) claimKey() error {
 	}
 	err = d.takeKey(value)
 	if errors.Is(err, idempotent.ErrDuplicate) {
+		if d.record.Deliberate {
+			return nil
+		}
 		d.record.Spare = !d.provesContent(value)
 		return d.skip(errDuplicate)
 	}

@@ -91,7 +91,7 @@ func (f *filter) acceptsName(name string) bool {
 	endsWith := func(ending string) bool { return strings.HasSuffix(lower, ending) }
 	matches := func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) }
 	switch {
-	case isHidden(base), strings.HasSuffix(base, markerSuffix), strings.HasSuffix(base, reason.Suffix),
+	case isHidden(base), strings.HasSuffix(base, markerSuffix), strings.HasSuffix(base, reason.Suffix), isDraft(base),
 		f.done != nil && f.done.matches(base),
 		slices.ContainsFunc(f.temporary, endsWith),
 		slices.ContainsFunc(f.excludeExt, endsWith),

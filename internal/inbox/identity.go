@@ -19,7 +19,7 @@ func (d *delivery) checkResting() error {
 	switch {
 	case holds(r, f.stamp):
 		return d.reportHold()
-	case r.Phase == phaseKept && d.options.remembers() && r.provedBy(f.stamp):
+	case r.Phase == phaseKept && !r.Again && d.options.remembers() && r.provedBy(f.stamp):
 		return errResting
 	case d.backsOff(r, f.stamp):
 		if !f.reported {
@@ -36,7 +36,7 @@ func (d *delivery) checkResting() error {
 // running, processed already, or resting.
 func (d *delivery) identify() error {
 	r, found := &d.record, d.body.content
-	if r.Checksum != found.Checksum {
+	if r.Checksum != found.Checksum || r.Again || r.Held != nil && r.Held.Released && r.Held.Checksum == found.Checksum {
 		if err := d.checkHold(found); err != nil {
 			return err
 		}
@@ -65,7 +65,9 @@ func (d *delivery) identify() error {
 			return d.skip(errKnown)
 		}
 	case phaseSettled:
-		if untouched && r.Presumed { // it was only out of sight, as on a share that was not mounted
+		// It was only out of sight, as on a share that was not mounted, or it is an
+		// original that a crash left in the mailbox.
+		if untouched && (r.Presumed || d.mailbox != nil) {
 			r.Presumed = false
 			return d.skip(errKnown)
 		}

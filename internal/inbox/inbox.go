@@ -12,6 +12,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/idempotent"
@@ -24,6 +25,7 @@ type consumer struct {
 	folder  filesys.Folder
 	layout  *layout
 	filter  *filter
+	mailbox *mailbox // with readOnce; folder then holds the copies
 	state   *state.State
 	logger  *slog.Logger
 
@@ -31,25 +33,33 @@ type consumer struct {
 	keys  idempotent.Repository // nil unless a key decides duplicates
 
 	// These outlast a session.
-	ailing     sync.Map // the subjects that are in the route's health
-	unrecorded sync.Map // by name, the record of a processed file that the state refused
+	folderSeen atomic.Bool // whether the directory is known to have existed
+	ailing     sync.Map    // the subjects that are in the route's health
+	amended    sync.Map    // the names whose records an operator has changed
+	unrecorded sync.Map    // by name, the record of a processed file that the state refused
 }
 
 var (
-	_ component.Releaser = (*consumer)(nil)
-	_ component.Rival    = (*consumer)(nil)
+	_ component.FileKeeper = (*consumer)(nil)
+	_ component.Poller     = (*consumer)(nil)
+	_ component.Rival      = (*consumer)(nil)
 )
 
 // New returns the consumer of a folder, or every mistake in its options. It
 // touches neither the folder nor the state.
 func New(endpoint *component.Endpoint, folder filesys.Folder, options Options) (component.Consumer, error) {
+	var source *mailbox
+	var mailboxErr error
+	if options.readOnce {
+		source, folder, mailboxErr = newMailbox(folder, &options)
+	}
 	layout, layoutErr := newLayout(folder, &options, endpoint.Scope)
 	filter, filterErr := newFilter(&options, endpoint.Scope)
-	if err := errors.Join(options.contradictions(endpoint.URI), layoutErr, filterErr); err != nil {
+	if err := errors.Join(options.contradictions(endpoint.URI), mailboxErr, layoutErr, filterErr); err != nil {
 		return nil, err
 	}
 	c := &consumer{
-		options: options, folder: folder, layout: layout, filter: filter,
+		options: options, folder: folder, layout: layout, filter: filter, mailbox: source,
 		state: endpoint.State, logger: endpoint.Logger,
 		space: spaceOf(folder.Address, options.group), keys: options.repository,
 	}

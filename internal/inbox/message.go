@@ -14,7 +14,7 @@ func (d *delivery) newExchange() *caravan.Exchange {
 	d.setHeaders(d.file.place, d.layout.onFS, func(name string, value any) { message = message.WithHeader(name, value) })
 
 	d.journal.notes = d.claim.Journal()
-	ex := caravan.NewUnit(caravan.Input{ID: d.record.ID, Source: d.source(), Journal: &d.journal}).NewExchange(message)
+	ex := caravan.NewUnit(caravan.Input{ID: d.record.ID, Source: d.source(), Journal: &d.journal, Deliberate: d.record.Deliberate}).NewExchange(message)
 	ex.SetProperty(caravan.PropertyBatchIndex, d.index)
 	ex.SetProperty(caravan.PropertyBatchSize, d.batchSize)
 	ex.SetProperty(caravan.PropertyBatchComplete, d.index == d.batchSize-1)
@@ -41,7 +41,7 @@ func (d *delivery) setHeaders(place string, toPath func(place string) string, se
 	set(caravan.HeaderFilePath, toPath(place))
 	set(caravan.HeaderFileAbsolute, d.layout.isAbs(d.folder.Dir))
 	set(caravan.HeaderFileAbsolutePath, d.layout.absolute(place))
-	set(caravan.HeaderFileLength, r.Size)
+	set(caravan.HeaderFileLength, r.length())
 	set(caravan.HeaderFileLastModified, time.Unix(0, r.Modified).UnixMilli())
 	set(caravan.HeaderFileChecksum, r.Checksum)
 }

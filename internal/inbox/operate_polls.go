@@ -49,7 +49,7 @@ func (s *session) reportBacklog(listedAt time.Time) {
 	backlog := component.Backlog{Parked: s.parked}
 	for _, f := range s.files {
 		switch {
-		case f.kept || !s.listed(f) || f.seen.IsZero():
+		case f.kept || f.passed || !s.listed(f) || f.seen.IsZero():
 			continue
 		case f.known != nil && holds(f.known, f.stamp):
 			backlog.Held++

@@ -30,6 +30,7 @@ type Options struct {
 
 	delay, initialDelay time.Duration
 	autoCreate          bool
+	allowMissing        bool
 
 	noop, delete              bool
 	move, moveFailed, preMove string
@@ -37,6 +38,7 @@ type Options struct {
 	selection
 
 	sortBy       []sortKey
+	strictOrder  bool
 	maxMessages  int
 	concurrency  int
 	doneFileName *doneName
@@ -44,6 +46,12 @@ type Options struct {
 
 	readLock    readLock
 	quietPeriod time.Duration
+	emptyFile   emptyPolicy
+	emptyWait   time.Duration
+
+	checkSize     bool
+	readOnce      bool
+	workDirectory string
 
 	idempotent    string // "true", "false", or "" if the URI does not say
 	idempotentKey caravan.Expression
@@ -86,7 +94,8 @@ func (o *Options) Declare(remote bool) []component.Option {
 	return []component.Option{
 		component.Duration(&o.delay, "delay", "500ms", "The pause between the end of one poll and the start of the next."),
 		component.Duration(&o.initialDelay, "initialDelay", "0", "The pause before the first poll. RunOnce does not make it."),
-		component.Bool(&o.autoCreate, "autoCreate", autoCreate, "Create the directory if it is missing. Otherwise a missing directory fails the poll."),
+		component.Bool(&o.autoCreate, "autoCreate", autoCreate, "Create the directory, with a warning, if it is missing and has never been seen. Otherwise a missing directory fails the poll."),
+		component.Bool(&o.allowMissing, "allowMissingDirectory", "false", "Treat a missing directory as an empty one, and do not create it."),
 
 		component.Parsed(&o.move, "move", "path", defaultArchive, "Where a finished file goes: a directory, absolute or relative to the file's own, or with `${..}` the whole target path. A name that is taken gets a suffix.", notEmpty),
 		component.Bool(&o.delete, "delete", "false", "Delete a finished file instead of moving it."),
@@ -106,6 +115,7 @@ func (o *Options) Declare(remote bool) []component.Option {
 		component.Int(&o.maxDepth, "maxDepth", "", 1, deepestFolder, fmt.Sprintf("With `recursive`, the greatest depth at which files are taken. Without it, directories deeper than %d are reported as a fault.", deepestFolder)),
 
 		component.Parsed(&o.sortBy, "sortBy", "keys", "file:name", "The order of files: keys such as `file:name`, `file:modified` or `file:size`, joined by `;`, each optionally after `reverse:` and `ignoreCase:`. The name breaks ties.", parseSortKeys),
+		component.Bool(&o.strictOrder, "strictOrder", "false", "Make files wait for an earlier one that has failed, is held, is claimed by another instance or is not ready. Health names that file."),
 		component.Int(&o.maxMessages, "maxMessagesPerPoll", "0", 0, math.MaxInt, "The most files that one poll delivers, counted after sorting; 0 is no limit. Files that are done, held or backing off do not count."),
 		component.Int(&o.concurrency, "concurrency", "1", 1, mostConcurrent, "How many files may be in the route's steps at once. Above 1, they no longer keep their order."),
 		component.Parsed(&o.doneFileName, "doneFileName", "name", "", "Take a file only once this file is beside it: a fixed name, or one made with `${file:name}` or `${file:name.noext}`. It is removed after its files have gone.", parseDoneName),
@@ -114,6 +124,12 @@ func (o *Options) Declare(remote bool) []component.Option {
 		component.Choice(&o.readLock, "readLock", lockChanged, "What must hold before a file is read. All but `none` wait for the quiet period; `markerFile` and `rename` add their check; the `idempotent` ones also drop duplicates.",
 			lockNone, lockChanged, lockMarkerFile, lockRename, lockIdempotent, lockIdempotentChanged, lockIdempotentRename),
 		component.Duration(&o.quietPeriod, "readLockCheckInterval", quietPeriod, "The quiet period: how long a file's size and time must stay the same. All files wait it out together."),
+		component.Choice(&o.emptyFile, "emptyFile", emptyDeliver, "What becomes of a file that stays empty: it reaches the route, is put away without, or fails.", emptyDeliver, emptySkip, emptyFail),
+		component.Duration(&o.emptyWait, "emptyFileWait", "", fmt.Sprintf("How long an empty file is given to fill. By default it is %d quiet periods, or one with `doneFileName`.", emptyWaits)),
+
+		component.Bool(&o.checkSize, "checkSize", "true", "Fail a file whose bytes are not as many as listed. `false` reads to the real end, for a server that lists zero or an estimate."),
+		component.Bool(&o.readOnce, "readOnce", "false", "For a mailbox that allows one download: copy each file to `localWorkDirectory`, remove it from the source if it is still there, and work on the copy. `move` and `moveFailed` are then local."),
+		component.Parsed(&o.workDirectory, "localWorkDirectory", "path", "", "Where `readOnce` keeps its copies, in a subdirectory for this source. It must survive a restart.", notEmpty),
 
 		component.Choice(&o.idempotent, "idempotent", "", "`true` skips a file whose key has been processed before, also after it was moved or deleted. `false` with `noop` delivers every file at every poll.", "true", "false"),
 		component.Expression(&o.idempotentKey, "idempotentKey", "", "What makes two files the same, such as `${header.CamelFileChecksum}`. By default it is the folder, the name and the content. Setting it turns `idempotent` on."),
@@ -215,6 +231,14 @@ func (o *Options) contradictions(uri component.URI) error {
 			"idempotent=false contradicts idempotentKey, idempotentRepository and the idempotent read locks"},
 		{o.readLock == lockNone && given("readLockCheckInterval"), "readLock=none has no quiet period, so readLockCheckInterval would do nothing"},
 		{!o.recursive && (o.minDepth > 1 || o.maxDepth > 1), "a minDepth or maxDepth above 1 needs recursive=true"},
+		{o.allowMissing && o.autoCreate && given("autoCreate"), "autoCreate=true makes a missing directory and allowMissingDirectory=true leaves it missing; choose one"},
+		{o.strictOrder && o.concurrency > 1, "strictOrder=true takes one file at a time, so concurrency cannot be above 1"},
+		{o.strictOrder && o.moveFailed != "", "strictOrder=true makes files wait for one that failed, and moveFailed takes that one out of the line; choose one"},
+		{!o.checkSize && o.emptyWait > 0, "with checkSize=false no listing shows a file to be empty, so emptyFileWait would do nothing"},
+		{o.readOnce && o.workDirectory == "", "readOnce=true needs localWorkDirectory, on a disk that survives a restart: the copy there may be the only one"},
+		{!o.readOnce && o.workDirectory != "", "localWorkDirectory does nothing without readOnce=true; other downloads go to the system's temporary directory"},
+		{o.readOnce && (o.noop || o.preMove != "" || o.doneFileName != nil || o.readLock == lockMarkerFile || o.readLock.renames()),
+			"readOnce=true takes a file away in one read, so it cannot go with noop, preMove, doneFileName, or a read lock that marks or renames"},
 		{o.maxDepth > 0 && o.minDepth > o.maxDepth, "minDepth is greater than maxDepth"},
 		{!o.recursive && strings.Contains(literalParts(o.fileName), "/"), "a fileName in a subdirectory needs recursive=true"},
 		{!o.recursive && len(o.antInclude) > 0 && !slices.ContainsFunc(o.antInclude, matchesAtTop),

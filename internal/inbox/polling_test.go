@@ -50,6 +50,11 @@ func TestFileTimesFarFromOursCauseNoDelay(t *testing.T) {
 		w.start(w.whole("noop=true"))
 		wait(time.Second)
 		w.wantTaken("ahead", "old")
+
+		w.disk.write("/in/same second", "same second", time.Now().Add(time.Hour-time.Second))
+		w.disk.write("/in/older", "older", time.Now().AddDate(-2, 0, 0))
+		wait(1500 * time.Millisecond)
+		w.wantTaken("ahead", "old", "older", "same second")
 	})
 }
 
@@ -60,14 +65,14 @@ func TestSingleRunGivesUpOnAFileThatKeepsGrowing(t *testing.T) {
 		w.setGate(func(c call, do func() error) error {
 			if c.op == "list" {
 				lists++
-				w.put("growing", strings.Repeat("x", lists), "late"+strings.Repeat("r", lists-1), "")
+				w.put("growing", strings.Repeat("x", lists), "late"+strings.Repeat("r", lists-1), "late")
 			}
 			return do()
 		})
 		began := time.Now()
 		w.once(w.whole(""))
 		w.want("duration", time.Since(began), 4*time.Second)
-		w.wantTaken("", "still")
+		w.wantTaken("late", "still")
 		w.wantMention(w.logged(), "still being written", "growing")
 	})
 }
@@ -238,6 +243,56 @@ func TestMissingDirectoryIsMadeOnlyLocally(t *testing.T) {
 			w.once(w.whole(""))
 		}
 		w.want("made", w.disk.nodes["/in"].isDir, !w.remote)
+		w.want("warned", strings.Contains(w.logged(), `has been created; check its name if files were expected" route=r directory=/in`), !w.remote)
+	})
+}
+
+func TestDirectoryThatVanishesIsNotMadeAgainEvenAfterARestart(t *testing.T) {
+	inBothWorlds(t, func(w *world) {
+		e := w.whole("autoCreate=true&delete=true")
+		stop := w.start(e)
+		w.unmount()
+		wait(time.Minute)
+		w.wantProblems(e, "")
+		w.wantMention(w.logged(), "has been there before")
+
+		w.put("a", "a")
+		wait(2 * time.Minute)
+		w.wantTaken("a")
+		w.wantProblems(e)
+		stop()
+
+		w.unmount()
+		w.onceFails(w.whole("autoCreate=true"), "has been there before")
+		w.want("made", w.disk.nodes["/in"].isDir, false)
+	})
+}
+
+func (w *world) unmount() {
+	w.disk.mu.Lock()
+	defer w.disk.mu.Unlock()
+	delete(w.disk.nodes, "/in")
+}
+
+func TestMissingDirectoryReadsAsEmptyOnlyIfAsked(t *testing.T) {
+	inBothWorlds(t, func(w *world) {
+		w.unmount()
+		w.once(w.whole("allowMissingDirectory=true"))
+		w.want("made", w.disk.nodes["/in"].isDir, false)
+
+		w.put("a", "a")
+		w.refuse("list", "")
+		w.onceFails(w.whole("allowMissingDirectory=true"), errStaged.Error())
+	})
+}
+
+func TestFilesAreDeliveredThoughNoEventEverComes(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.watcher = make(signal)
+		w.start(w.whole("recursive=true"))
+		w.put("a/b/c", "c")
+		wait(2 * time.Second)
+		w.wantTaken("c")
 	})
 }
 

@@ -3,7 +3,6 @@ package inbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"time"
@@ -48,22 +47,15 @@ func (d *delivery) read() error {
 	if err := d.checkStamp(ctx); err != nil {
 		return err
 	}
-	if size != f.stamp.Size {
-		return fmt.Errorf("the file is listed with %d bytes, but reading it gave %s", f.stamp.Size, describeSize(size, f.stamp.Size))
+	if err := d.checkSize(size); err != nil {
+		return err
 	}
+	found.Surplus, f.contrary = size-f.stamp.Size, nil
 	d.body = &body{stream, found, d.options.charset}
 	return nil
 }
 
-func describeSize(got, listed int64) string {
-	if got > listed {
-		return "more"
-	}
-	return fmt.Sprint(got)
-}
-
-// hash passes the file at a place to consume, which reads it to its end. It
-// follows a growing file for only one byte past the listed size.
+// hash passes the file at a place to consume, which reads it to its end.
 func (d *delivery) hash(ctx context.Context, place string, consume func(io.Reader) error) (checksum string, size int64, err error) {
 	source, err := d.folder.FS.Open(ctx, d.layout.onFS(place), d.file.stamp.Size)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -73,7 +65,7 @@ func (d *delivery) hash(ctx context.Context, place string, consume func(io.Reade
 	}
 	defer source.Close()
 
-	r := newHashingReader(ctx, io.LimitReader(source, d.file.stamp.Size+1))
+	r := newHashingReader(ctx, d.limit(source))
 	err = consume(r)
 	return r.finish(), r.size, err
 }
@@ -81,8 +73,8 @@ func (d *delivery) hash(ctx context.Context, place string, consume func(io.Reade
 // checkStamp fails unless the file is as it was listed.
 func (d *delivery) checkStamp(ctx context.Context) error {
 	now, err := d.stat(ctx, d.file.place)
-	if err == nil && now != d.file.stamp {
-		return errChanged
+	if err == nil && !d.options.agree(d.file.stamp, now) {
+		return d.explainChange(now)
 	}
 	return err
 }
@@ -101,9 +93,9 @@ func (d *delivery) checkContent(ctx context.Context, place string, trustStamp bo
 	if trustStamp {
 		now, err := d.stat(ctx, place)
 		switch {
-		case err != nil || now == d.record.stamp:
+		case err != nil || d.options.agree(d.record.stamp, now):
 			return err
-		case now.Size != d.record.Size:
+		case now.Size != d.record.Size && d.options.checkSize:
 			return errChanged
 		}
 	}
@@ -111,7 +103,7 @@ func (d *delivery) checkContent(ctx context.Context, place string, trustStamp bo
 		_, err := io.Copy(io.Discard, r)
 		return err
 	})
-	if err == nil && (checksum != d.record.Checksum || size != d.record.Size) {
+	if err == nil && (checksum != d.record.Checksum || size != d.record.length()) {
 		return errChanged
 	}
 	return err
@@ -121,6 +113,9 @@ func (d *delivery) checkContent(ctx context.Context, place string, trustStamp bo
 // still leave it unchanged, and otherwise the zero time.
 func (d *delivery) unsureSince() time.Time {
 	f, r := d.file, &d.record
+	if d.options.blind(f.stamp) {
+		return f.stamp.time() // for ever
+	}
 	seen := f.seen
 	if r.stamp == f.stamp && !r.Unsure.IsZero() && r.Unsure.Before(seen) {
 		seen = r.Unsure

@@ -53,6 +53,7 @@ func stampOf(entry filesys.Entry) stamp { return stamp{entry.Size, entry.Modifie
 type content struct {
 	Checksum string `json:"sha256"`
 	stamp
+	Surplus int64 `json:"surplus,omitempty"` // the bytes that were read, less the listed size
 
 	// Unsure is when the stamp was first seen, if the file was read so soon after
 	// that a later write could have left the stamp as it was.
@@ -79,8 +80,13 @@ type record struct {
 
 	Verified bool    `json:"verified,omitempty"` // found unchanged after it was processed
 	Presumed bool    `json:"presumed,omitempty"` // settled because it was missing, not because we saw it go
-	Spare    bool    `json:"spare,omitempty"`    // a duplicate that must not be deleted
+	Spare    bool    `json:"spare,omitempty"`    // has not been through the route, so it must not be deleted
 	Target   *target `json:"target,omitempty"`
+
+	Stuck      bool   `json:"stuck,omitempty"`      // it failed because its split cannot resume
+	MovedTo    []byte `json:"movedTo,omitempty"`    // the place in move or moveFailed
+	Again      bool   `json:"again,omitempty"`      // an operator wants this content run once more
+	Deliberate bool   `json:"deliberate,omitempty"` // this delivery is that run
 
 	// What is left to do, whatever becomes of the file.
 	Key    []byte   `json:"key,omitempty"`    // an idempotent key to confirm
@@ -177,6 +183,7 @@ func (r *record) needsTidying() bool {
 // set it apart from every earlier one.
 func (r *record) next(key state.Key, c content) record {
 	next := record{Phase: phaseRunning, content: c, Deliveries: r.Deliveries + 1, Newest: c.Modified, Marker: r.Marker}
+	next.Deliberate = r.Again && r.Checksum == c.Checksum
 	serial := 0
 	if r.Deliveries > 0 && c.Modified <= r.Newest {
 		serial, next.Newest = r.Deliveries, r.Newest

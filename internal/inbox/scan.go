@@ -17,6 +17,7 @@ type listing struct {
 	inputs    []sighting
 	doneFiles map[string]*doneFile
 	markers   map[string]bool // by the name of the marked file
+	drafts    map[string]bool // downloads from a mailbox that have not ended well
 	gaps      []error         // subdirectories that could not be listed
 }
 
@@ -25,45 +26,76 @@ type listing struct {
 type sighting struct {
 	name, place string
 	stamp       stamp
+	uncollected bool // it lies in the mailbox
 }
 
 type scanner struct {
 	*session
 	listing
+	layout *layout // of the folder that is being scanned
 	wanted string
 }
 
 // scan lists the folder. It makes one call for each directory and none for a file.
 func (s *session) scan(ctx context.Context) (*listing, error) {
+	found, err := s.scanFolder(ctx, s.layout)
+	if err == nil && s.mailbox != nil {
+		s.addUncollected(ctx, found)
+	}
+	return found, err
+}
+
+func (s *session) scanFolder(ctx context.Context, l *layout) (*listing, error) {
 	wanted, err := s.filter.wantedNow()
 	if err != nil {
 		return nil, err
 	}
-	sc := scanner{s, listing{doneFiles: map[string]*doneFile{}, markers: map[string]bool{}}, wanted}
+	sc := scanner{s, listing{doneFiles: map[string]*doneFile{}, markers: map[string]bool{}, drafts: map[string]bool{}}, l, wanted}
 
-	entries, err := sc.list(ctx, ".")
-	if errors.Is(err, fs.ErrNotExist) && s.options.autoCreate {
-		if err = s.folder.FS.MkdirAll(ctx, s.folder.Dir); err == nil {
-			entries, err = sc.list(ctx, ".")
-		}
-	}
+	entries, err := sc.listTop(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", s.folder.Address, err)
 	}
 	if err := sc.take(ctx, ".", ".", entries); err != nil {
 		return nil, err
 	}
-	if s.layout.work == "" {
+	if l.work == "" {
 		return &sc.listing, nil
 	}
 
 	// This comes second so that a file which moves in between is not missed. A gap
 	// here could hide the older file of a name, so it fails the poll.
 	gaps := len(sc.gaps)
-	if err := sc.descend(ctx, s.layout.work, "."); err != nil {
+	if err := sc.descend(ctx, l.work, "."); err != nil {
 		return nil, err
 	}
 	return &sc.listing, errors.Join(sc.gaps[gaps:]...)
+}
+
+// inCopies reports whether it is the copies of a mailbox's files that are being scanned.
+func (sc *scanner) inCopies() bool { return sc.mailbox != nil && sc.layout != sc.mailbox.layout }
+
+// listTop lists the folder itself. One that has been there before is never made
+// again: it may be a share that is not mounted, and would then read as "no files".
+func (sc *scanner) listTop(ctx context.Context) ([]filesys.Entry, error) {
+	folder := sc.layout.folder
+	entries, err := sc.list(ctx, ".")
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case sc.inCopies() || sc.options.allowMissing:
+		return entries, ignoreMissing(err)
+	case !missing || !sc.options.autoCreate:
+	case sc.folderSeen.Load():
+		err = fmt.Errorf("%w; it has been there before, so autoCreate does not make it again: mount it, or make it yourself", err)
+	default:
+		if err = folder.FS.MkdirAll(ctx, folder.Dir); err == nil {
+			sc.logger.WarnContext(ctx, "The directory to read was missing and has been created; check its name if files were expected", "directory", folder.AbsoluteDir)
+			entries, err = sc.list(ctx, ".")
+		}
+	}
+	if err == nil {
+		sc.folderSeen.Store(true)
+	}
+	return entries, err
 }
 
 func (sc *scanner) list(ctx context.Context, place string) ([]filesys.Entry, error) {
@@ -71,7 +103,7 @@ func (sc *scanner) list(ctx context.Context, place string) ([]filesys.Entry, err
 	if sc.watcher != nil {
 		sc.watcher.Watch(dir) // first, so that no change falls in between
 	}
-	return sc.folder.FS.List(ctx, dir)
+	return sc.layout.folder.FS.List(ctx, dir)
 }
 
 func (sc *scanner) descend(ctx context.Context, root, dir string) error {
@@ -119,6 +151,8 @@ func (sc *scanner) takeFile(root, name string, entry filesys.Entry) {
 	place := name
 	if root != "." {
 		place = join(root, name)
+	} else if sc.inCopies() && isDraft(name) {
+		sc.drafts[name] = true
 	} else if marked, isMarker := strings.CutSuffix(name, markerSuffix); isMarker {
 		sc.markers[marked] = true
 	} else if done := sc.filter.done; done != nil && done.matches(entry.Name) {
@@ -127,9 +161,9 @@ func (sc *scanner) takeFile(root, name string, entry filesys.Entry) {
 		name = strings.TrimSuffix(name, asideSuffix)
 	}
 	// A stranded file was wanted once, even if fileName has moved on since.
-	isWanted := sc.wanted == "" || place != name || name == sc.wanted || path.Base(name) == sc.wanted
+	isWanted := sc.wanted == "" || place != name || sc.inCopies() || name == sc.wanted || path.Base(name) == sc.wanted
 	if isWanted && sc.filter.accepts(name) {
-		sc.inputs = append(sc.inputs, sighting{name, place, stampOf(entry)})
+		sc.inputs = append(sc.inputs, sighting{name: name, place: place, stamp: stampOf(entry)})
 	}
 }
 

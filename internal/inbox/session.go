@@ -50,8 +50,14 @@ type session struct {
 
 	files      map[string]*file // nil until the records have been loaded
 	missing    []*file          // not listed by this poll, and untidy
-	oldMarkers map[string]bool  // listed by the first poll
+	holdUp     holdUp
+	oldMarkers map[string]bool // listed by the first poll
 	polls      int
+
+	askedRounds  int // polls that may yet be made off schedule, one quiet period apart
+	askedRoundAt time.Time
+	parked       int
+	parkedAt     time.Time
 }
 
 func newSession(c *consumer, intake component.Intake) *session {
@@ -91,7 +97,11 @@ func (s *session) pollUntilStopped(ctx context.Context) {
 	}
 	s.pause(s.options.initialDelay, nil, 0)
 	for failures := 0; !s.stopped(); {
+		if s.awaitSchedule(); s.stopped() {
+			return
+		}
 		outcome, err := s.poll(ctx)
+		s.noteAskedRound(outcome.listedAt)
 		wait := s.options.delay
 		var changed <-chan struct{}
 		if err != nil {
@@ -123,6 +133,7 @@ func (s *session) drain(ctx context.Context) {
 		unready := s.unready(outcome.listedAt)
 		if len(unready) == 0 || round > extraRounds {
 			s.giveUpOn(ctx, unready)
+			s.reportHoldUp()
 			return
 		}
 		last := slices.MaxFunc(unready, func(a, b *file) int { return a.readyAt.Compare(b.readyAt) })
@@ -140,7 +151,7 @@ func (s *session) giveUpOn(ctx context.Context, unready []*file) {
 	}
 }
 
-// pause waits for d or the stop. A change ends it sooner, once no other has
+// pause waits for d, the stop or an operator's call for a poll. A change ends it sooner, once no other has
 // followed for the given silence.
 func (s *session) pause(d time.Duration, changed <-chan struct{}, silence time.Duration) {
 	if d <= 0 {
@@ -154,6 +165,9 @@ func (s *session) pause(d time.Duration, changed <-chan struct{}, silence time.D
 		case <-timer.C:
 			return
 		case <-s.stopping.Done():
+			return
+		case <-s.intake.PollAsked():
+			s.heedPollAsked()
 			return
 		case <-changed:
 			left := min(time.Until(end), max(longestBurst, silence))
@@ -187,6 +201,10 @@ func (s *session) poll(ctx context.Context) (pollOutcome, error) {
 	// A stamp is known to have lasted from the end of one listing to the start of another.
 	now := time.Now()
 	s.track(found, now)
+	s.heedAmendments()
+	s.countParked(s.stopping)
+	s.reportBacklog(began)
+	defer s.reportBacklog(began)
 	outcome := pollOutcome{listedAt: began, scanTook: now.Sub(began)}
 	if s.options.quiet() == 0 {
 		outcome.listedAt = now
@@ -195,7 +213,12 @@ func (s *session) poll(ctx context.Context) (pollOutcome, error) {
 
 	// Chores come first, as they confirm keys that make other files duplicates.
 	s.deliverAll(ctx, work.chores)
-	outcome.limited = s.deliverWithinLimit(ctx, work.ready)
+	switch {
+	case !s.options.strictOrder:
+		outcome.limited = s.deliverWithinLimit(ctx, work.ready)
+	case len(found.gaps) == 0: // a gap could hide an earlier file
+		outcome.limited = s.deliverInOrder(ctx, work.ready)
+	}
 	return outcome, err
 }
 

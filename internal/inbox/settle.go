@@ -124,6 +124,9 @@ func (d *delivery) noteLeft(ctx context.Context, end phase, presumed bool) error
 		return err
 	}
 	r := &d.record
+	if d.file.stranded() {
+		r.MovedTo = []byte(d.file.place)
+	}
 	r.Phase, r.Presumed, r.NextTry, r.Target, d.dirty = end, presumed, time.Time{}, nil, true
 	return nil
 }

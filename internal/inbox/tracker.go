@@ -27,7 +27,12 @@ type file struct {
 	notBefore time.Time // the end of the backoff after a trouble
 	blocked   time.Time // since when it has been unready for a reason that its stamp does not show
 	blocker   error
-	hadTurn   bool // in a single run
+	contrary  *stamp // what a stat last said against the listing
+	hadTurn   bool   // in a single run
+
+	// How its last delivery ended.
+	passed           bool // with no more need of the route
+	claimedElsewhere bool
 }
 
 func (f *file) stranded() bool { return f.place != f.name }
@@ -38,7 +43,7 @@ func (f *file) madeWay() bool { return f.followed && f.seen.IsZero() }
 // learn notes a record that has just been read or written.
 func (s *session) learn(f *file, r record) {
 	f.untidy = r.needsTidying()
-	f.kept = r.Phase == phaseKept && !r.inDebt() && s.options.remembers() && r.provedBy(f.stamp)
+	f.kept = r.Phase == phaseKept && !r.Again && !r.inDebt() && s.options.remembers() && r.provedBy(f.stamp)
 	if f.known = nil; !r.Phase.closed() || r.inDebt() {
 		f.known = &r
 	}
@@ -51,13 +56,14 @@ func (s *session) load(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		s.folderSeen.Store(true)
 		r, err := decodeRecord(stored.Value)
 		if err != nil {
 			continue // reported by name when the file is claimed
 		}
 		matters := r.needsTidying() || r.Phase == phaseKept && s.options.remembers()
 		if matters && s.filter.accepts(stored.Name) {
-			f := &file{sighting: sighting{stored.Name, stored.Name, r.stamp}}
+			f := &file{sighting: sighting{name: stored.Name, place: stored.Name, stamp: r.stamp}}
 			s.learn(f, r)
 			files[f.name] = f
 		}
@@ -83,10 +89,10 @@ func (s *session) track(l *listing, now time.Time) {
 			*f = file{known: f.known, untidy: f.untidy, hadTurn: f.hadTurn}
 		}
 		if f.seen.IsZero() {
-			f.seen, f.readyAt, f.hashed = now, now.Add(s.options.quiet()), false
+			f.seen, f.readyAt, f.hashed = now, now.Add(s.options.quietFor(seen.stamp)), false
 		}
 		f.sighting, f.listedIn, f.done = seen, s.polls, s.doneFileOf(seen.name, l)
-		f.followed = newer[seen.name]
+		f.followed, f.passed = newer[seen.name], f.passed && f.hadTurn
 	}
 	for _, seen := range l.inputs {
 		if done := s.doneFileOf(seen.name, l); done != nil {
@@ -98,13 +104,14 @@ func (s *session) track(l *listing, now time.Time) {
 	}
 }
 
-// oldestOfEachName leaves out a file while a stranded one has its name, and
-// returns those names too.
+// oldestOfEachName leaves out a file while a stranded one or a collected copy
+// has its name, and returns those names too.
 func oldestOfEachName(files []sighting) (oldest []sighting, newer map[string]bool) {
-	stranded := map[string]string{}
+	stranded := map[string]sighting{}
+	anyUncollected := len(files) > 0 && files[len(files)-1].uncollected // they come last
 	for _, f := range files {
-		if f.place != f.name {
-			stranded[f.name] = f.place
+		if f.place != f.name || anyUncollected && !f.uncollected {
+			stranded[f.name] = f
 		}
 	}
 	if len(stranded) == 0 {
@@ -112,7 +119,7 @@ func oldestOfEachName(files []sighting) (oldest []sighting, newer map[string]boo
 	}
 	newer = map[string]bool{}
 	for _, f := range files {
-		if place, isStranded := stranded[f.name]; !isStranded || place == f.place {
+		if older, isStranded := stranded[f.name]; !isStranded || older == f {
 			oldest = append(oldest, f)
 		} else {
 			newer[f.name] = true
@@ -143,7 +150,7 @@ func (s *session) forgetMissing(l *listing) {
 		}
 	}
 	s.ailing.Range(func(subject, _ any) bool {
-		if name, _ := subject.(string); name != "" && s.files[name] == nil {
+		if name, _ := subject.(string); name != "" && s.files[name] == nil && !l.drafts[name] {
 			s.recovered(name)
 		}
 		return true
