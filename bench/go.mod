@@ -2,7 +2,11 @@ module github.com/caravan/caravan/bench
 
 go 1.26.8
 
-require github.com/caravan/caravan v0.0.0
+require (
+	github.com/pkg/sftp v1.13.13
+	github.com/caravan/caravan v0.0.0
+	golang.org/x/crypto v0.62.0
+)
 
 require (
 	github.com/agext/levenshtein v1.2.3 // indirect
@@ -11,9 +15,11 @@ require (
 	github.com/fsnotify/fsnotify v1.10.1 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect
 	github.com/google/uuid v1.6.0 // indirect
+	github.com/kr/fs v0.1.0 // indirect
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
+	github.com/robfig/cron/v3 v3.0.1 // indirect
 	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/text v0.45.0 // indirect

@@ -15,11 +15,11 @@ import (
 	"log"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime/pprof"
-	"slices"
 	"time"
+
+	"github.com/caravan/caravan/bench/internal/rig"
 )
 
 var contenders = map[string]func(dir string) (total int64, err error){"bare": bareLoop, "caravan": caravanRoute}
@@ -58,16 +58,8 @@ func runChild(contender func(string) (int64, error), dir string) error {
 	}
 	start := time.Now()
 	total, err := contender(dir)
-	fmt.Println(total, time.Since(start).Nanoseconds(), peakKiB())
+	fmt.Println(total, time.Since(start).Nanoseconds(), rig.PeakKiB())
 	return err
-}
-
-// peakKiB returns the peak resident size, or 0 on a system other than Linux.
-func peakKiB() (peak int) {
-	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := bytes.Cut(status, []byte("VmHWM:"))
-	_, _ = fmt.Sscan(string(rest), &peak)
-	return peak
 }
 
 type sample struct {
@@ -101,8 +93,7 @@ func compare(lines, runs int) error {
 
 	medians := map[string]float64{}
 	for _, name := range names {
-		slices.Sort(times[name])
-		medians[name] = times[name][runs/2]
+		medians[name] = rig.Median(times[name])
 		fmt.Printf("%-8s %6.1f ns a line (%.1f to %.1f), at most %.1f MiB resident\n",
 			name, medians[name], times[name][0], times[name][runs-1], float64(peaks[name])/1024)
 	}
@@ -115,12 +106,10 @@ func measure(name, parent string, want sample) (nanoseconds float64, peak int, e
 	if err != nil {
 		return 0, 0, err
 	}
-	self, err := os.Executable()
+	child, err := rig.Self("-child", name, "-dir", dir, "-cpuprofile", profile)
 	if err = errors.Join(err, os.Mkdir(filepath.Join(dir, "in"), 0o755), os.Link(want.input, filepath.Join(dir, "in", "lines.txt"))); err != nil {
 		return 0, 0, err
 	}
-	child := exec.Command(self, "-child", name, "-dir", dir, "-cpuprofile", profile) //nolint:gosec // this very program
-	child.Stderr = os.Stderr
 	output, err := child.Output()
 	if err != nil {
 		return 0, 0, err
