@@ -17,6 +17,51 @@ func (f Fields) MarshalJSON() ([]byte, error) { return f.AppendText(nil) }
 // MarshalText is [Fields.MarshalJSON].
 func (f Fields) MarshalText() ([]byte, error) { return f.AppendText(nil) }
 
+// UnmarshalJSON reads an object with its keys in order. Objects in it become
+// Fields too, and numbers json.Number. A key that comes twice is an error.
+func (f *Fields) UnmarshalJSON(text []byte) error {
+	if !json.Valid(text) { // which also bounds the nesting
+		return errors.New("the text is not JSON")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	value, err := decodeOrdered(decoder)
+	if record, ok := value.(Fields); ok {
+		*f = record
+	} else if value != nil {
+		return errors.New("the JSON is not an object")
+	}
+	return err
+}
+
+func decodeOrdered(decoder *json.Decoder) (any, error) {
+	opening, err := decoder.Token()
+	if _, nests := opening.(json.Delim); !nests {
+		return opening, err
+	}
+	var names []string
+	values := []any{}
+	for decoder.More() {
+		if opening == json.Delim('{') {
+			key, _ := decoder.Token() // the text is valid
+			names = append(names, key.(string))
+		}
+		value, err := decodeOrdered(decoder)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	if _, err = decoder.Token(); opening == json.Delim('[') {
+		return values, err
+	}
+	keys, err := NewKeys(names...)
+	if err != nil {
+		return nil, err
+	}
+	return keys.Object(values), nil
+}
+
 // String returns the record as JSON, or why it cannot be.
 func (f Fields) String() string {
 	text, err := f.AppendText(nil)
@@ -97,7 +142,7 @@ func appendEncoded(out []byte, value any) ([]byte, error) {
 	encoder := json.NewEncoder(buffer)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the %T cannot be written as JSON", value) // the encoder's error may quote it
 	}
 	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), nil
 }
