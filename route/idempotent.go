@@ -180,7 +180,7 @@ func (c *idempotentConsumer) claim(ctx context.Context, key idempotent.Key, hold
 			return claim, err
 		}
 		if waited > nestedPatience && holdsOthers {
-			return nil, fmt.Errorf("gave up waiting inside Transacted or another IdempotentConsumer, which may be what holds the key: %w", err)
+			return nil, fmt.Errorf("gave up waiting inside another IdempotentConsumer or Transacted, which may be what holds the key: %w", err)
 		}
 		wait := busyBackoff.Wait(tries)
 		if err := stop.Sleep(ctx, wait); err != nil {

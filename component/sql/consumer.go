@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"strings"
 	"time"
@@ -29,6 +30,7 @@ type consumer struct {
 
 	address          string
 	state            *state.State
+	logger           *slog.Logger
 	db               *sqldb.Database
 	query            *statement
 	consumed, failed *statement // may be nil
@@ -43,13 +45,13 @@ func (c *consumer) declare() []component.Option {
 		component.Text(&c.onConsumeFailed, "onConsumeFailed", "", "A statement that is run each time a row fails unhandled."),
 		component.Text(&c.keyColumns, "keyColumns", "", "The columns, with commas, that tell rows apart. By default all do."),
 		component.Duration(&c.delay, "delay", "500", "The wait after each poll."),
-		component.Int(&c.maxMessages, "maxMessagesPerPoll", "0", 0, math.MaxInt, "How many rows one poll delivers. 0 is all."),
+		component.Int(&c.maxMessages, "maxMessagesPerPoll", "0", 0, math.MaxInt, "How many new rows one poll delivers, and how many that failed before. 0 is all."),
 	)
 }
 
 // NewConsumer implements [component.Source].
 func (c *Component) NewConsumer(endpoint *component.Endpoint) (component.Consumer, error) {
-	made := &consumer{address: "sql:" + strings.Join(strings.Fields(endpoint.Path), " "), state: endpoint.State}
+	made := &consumer{address: "sql:" + strings.Join(strings.Fields(endpoint.Path), " "), state: endpoint.State, logger: endpoint.Logger}
 	mistakes := []error{endpoint.Decode(made.declare()...)}
 	var err error
 	if made.db, err = c.database(endpoint, made.source); err != nil {
@@ -66,7 +68,7 @@ func (c *Component) NewConsumer(endpoint *component.Endpoint) (component.Consume
 
 	made.query, err = parseStatement(endpoint.Path, made.db.Kind, endpoint.Scope.Simple)
 	if err == nil && !made.query.readOnly() {
-		err = errors.New("From takes a query that only reads, or a crash would lose its rows; change them in onConsume")
+		err = errors.New("a source needs a query that only reads, or a crash would lose its rows; change them in onConsume")
 	}
 	mistakes = append(mistakes, err)
 	follower := func(option, text string) *statement {

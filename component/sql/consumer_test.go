@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/route"
@@ -84,9 +85,11 @@ func TestAPolledRow(t *testing.T) {
 		},
 		"that fails backs off, and starves no other": func(t *testing.T, r *rig) {
 			r.add("a", "b", "c")
-			got := &deliveries{failRef: "a"}
+			got, began := &deliveries{failRef: "a"}, time.Now()
 			r.runUntil(func() bool { return len(r.unsent()) == 1 }, r.engine(route.From(unsent+markSent+"&maxMessagesPerPoll=1").Process(got.process)))
-			equal(t, "the first deliveries", got.refs[:2], []string{"a", "b"})
+			if tries, most := tally(got.refs)["a"], 1+int(time.Since(began)/(900*time.Millisecond)); tries > most {
+				t.Errorf("it had %d tries, and backing off allows %d", tries, most)
+			}
 		},
 		"that fails gets onConsumeFailed": func(t *testing.T, r *rig) {
 			r.add("a")

@@ -141,6 +141,34 @@ func TestACommitWithNoAnswerNeitherLosesNorRepeats(t *testing.T) {
 	})
 }
 
+func TestAnOnConsumeWithNoAnswerDeliversOnce(t *testing.T) {
+	onServers(t, func(t *testing.T, r *rig) {
+		var next atomic.Int64
+		r.cutWhen(func(sent []byte) cut {
+			if isCommit(sent) {
+				return cut(next.Swap(int64(noCut)))
+			}
+			return noCut
+		})
+		for _, when := range []cut{beforeSending, beforeTheAnswer} {
+			r.exec("delete from payments", "insert into payments (id, ref) values (1, 'a')")
+			got := &deliveries{}
+			in := route.From(fmt.Sprintf("%s%s /* SAVEPOINT %d */", unsent, markSent, when)).Process(got.process) // the word arms the link
+			next.Store(int64(when))
+			wantError(t, r.run(in), "onConsume")
+			r.mustRun(in)
+			equal(t, "deliveries", len(got.refs), 1)
+			equal(t, "rows left", r.unsent(), nil)
+		}
+
+		// After a commit that did work, a row that is just like it is a new message.
+		r.exec("update payments set cents = null")
+		got := &deliveries{}
+		r.mustRun(route.From(unsent + markSent).Process(got.process))
+		equal(t, "deliveries of the new row", len(got.refs), 1)
+	})
+}
+
 func TestLinksCutAtRandomLeaveEachRowOnce(t *testing.T) {
 	onServers(t, func(t *testing.T, r *rig) {
 		var mu sync.Mutex
@@ -231,9 +259,9 @@ func TestRowsDoNotCommitWithoutTheirProgress(t *testing.T) {
 }
 
 func TestALongWaitHoldsUpNeitherLeasesNorOtherWriters(t *testing.T) {
-	r := newRig(t, "sqlite", state.WithLease(time.Second))
+	r := newRig(t, "sqlite", state.WithLease(2*time.Second))
 	r.drop("f", "1", "2")
-	wait := errorhandler.RedeliveryPolicy{MaximumRedeliveries: 1, RedeliveryDelay: 1200 * time.Millisecond}
+	wait := errorhandler.RedeliveryPolicy{MaximumRedeliveries: 1, RedeliveryDelay: 2 * time.Second}
 	meanwhile := func(context.Context, *caravan.Exchange) error {
 		r.request(rejectBody, "by another route")
 		r.exec("insert into rejects (ref) values ('by another process')")

@@ -16,8 +16,11 @@ import (
 )
 
 const (
-	// staleAfter is how long the rows of one poll are worked from. It is well below keepConsumed.
-	staleAfter = time.Minute
+	// longestShare is how long a poll goes on with new rows, and with rows that failed before.
+	longestShare = time.Minute
+
+	// staleAfter ends a poll while the record of each row that was consumed since it began is still there.
+	staleAfter = keepConsumed / 2
 
 	// mostSeen bounds the rows that one poll tells the next about.
 	mostSeen = 100_000
@@ -32,12 +35,23 @@ type session struct {
 	*consumer
 	intake component.Intake
 
-	known, seen map[string]string // the latest turn of each row: before this poll, and during it
-	troubled    map[string]bool   // the rows that show in the route's health
-	hadTurn     map[string]bool   // in a RunOnce
-	delivered   int               // by this poll
-	unsure      bool              // whether this poll has left a row to the next
-	backlog     component.Backlog
+	known, seen    map[string]string // the latest turn of each row: before this poll, and during it
+	troubled       map[string]bool   // the rows that show in the route's health
+	hadTurn        map[string]bool   // in a RunOnce
+	fresh, retried share             // of this poll
+	unsure         bool              // whether this poll has left a row to the next
+	backlog        component.Backlog
+}
+
+// A share is what a poll has spent on one kind of row. Rows that keep failing have
+// their own, so that they cannot starve the others.
+type share struct {
+	rows int
+	time time.Duration
+}
+
+func (s share) usedUp(mostRows int) bool {
+	return mostRows > 0 && s.rows >= mostRows || s.time > longestShare
 }
 
 func (s *session) stopped(ctx context.Context) bool {
@@ -58,7 +72,7 @@ func (s *session) poll(ctx context.Context) (more bool, err error) {
 	}
 	gone := s.troubled
 	s.known, s.seen, s.troubled = s.seen, map[string]string{}, map[string]bool{}
-	s.delivered, s.unsure, s.backlog = 0, false, component.Backlog{}
+	s.fresh, s.retried, s.unsure, s.backlog = share{}, share{}, false, component.Backlog{}
 
 	var fault error
 	err = found.each(ctx, func(row caravan.Fields) bool {
@@ -70,7 +84,7 @@ func (s *session) poll(ctx context.Context) (more bool, err error) {
 			delete(gone, name)
 			s.troubled[name] = true
 		}
-		if full := s.maxMessages > 0 && s.delivered >= s.maxMessages; full || s.delivered > 0 && time.Since(began) > staleAfter {
+		if s.fresh.usedUp(s.maxMessages) || time.Since(began) > staleAfter {
 			s.backlog.Waiting++
 		} else if !s.hadTurn[name] {
 			fault = s.offer(ctx, name, row)
@@ -87,7 +101,7 @@ func (s *session) poll(ctx context.Context) (more bool, err error) {
 		s.intake.Recovered(name) // somebody has mended or removed it
 	}
 	s.intake.Polled(began, s.backlog)
-	return s.delivered > 0 || s.unsure, nil
+	return s.fresh.rows+s.retried.rows > 0 || s.unsure, nil
 }
 
 // nameOf is a hash, as a row's values must appear in no log.
@@ -135,10 +149,15 @@ func (s *session) offer(ctx context.Context, name string, row caravan.Fields) er
 	t := &turn{session: s, name: name, row: row, claim: claim}
 	var due bool
 	if t.record, due, err = s.consider(name, claim.Value()); due {
-		if s.delivered++; s.hadTurn != nil {
+		if s.hadTurn != nil {
 			s.hadTurn[name] = true
 		}
+		spent, began := &s.fresh, time.Now()
+		if t.record.Attempts > 0 {
+			spent = &s.retried
+		}
 		err = t.take(claim.Context())
+		spent.rows, spent.time = spent.rows+1, spent.time+time.Since(began)
 	}
 	_ = claim.Release(ctx, state.Change{}) // unless the turn has; it lapses by itself otherwise
 	return err
@@ -150,7 +169,7 @@ func (s *session) consider(name string, stored []byte) (r record, due bool, err 
 	}
 	s.note(name, r.Turn)
 	switch {
-	case r.Attempts > 0 && !s.intake.Once() && time.Now().Before(r.NextTry):
+	case r.Attempts > 0 && (s.retried.usedUp(s.maxMessages) || !s.intake.Once() && time.Now().Before(r.NextTry)):
 		s.backlog.Retrying++
 	case r.Turn != "" && r.Turn != s.known[name]:
 		s.backlog.Waiting++

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/component/direct"
 	"github.com/caravan/caravan/component/sql"
 	"github.com/caravan/caravan/route"
 	"github.com/caravan/caravan/state/memory"
@@ -117,6 +119,17 @@ func TestALargeResultIsSpooled(t *testing.T) {
 	equal(t, "sum", sum, 3000*3001/2)
 }
 
+func TestAnotherDatabaseIsKnownByItsDriver(t *testing.T) {
+	onEach(t, map[string]func(*testing.T, *rig){"as the default": func(t *testing.T, r *rig) {
+		inMemory := memory.New()
+		defer inMemory.Close()
+		engine := route.NewEngine(inMemory, route.WithComponents(sql.New(sql.WithDB(r.db)), direct.New()))
+		engine.Add(route.From("direct:in").Transacted(route.Do().To(insertBody).To(insertBody)))
+		must(t, engine.Send(t.Context(), "direct:in", netip.MustParseAddr("127.0.0.1"))) // which is bound as its text
+		r.wantPayments("127.0.0.1", "127.0.0.1")
+	}})
+}
+
 func TestAStatementThatTakesTooLongFails(t *testing.T) {
 	err := newRig(t, "postgresql").engine().Send(t.Context(), "sql:select pg_sleep(2)?queryTimeout=20", nil)
 	if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, caravan.ErrInterrupted) {
@@ -155,9 +168,7 @@ func TestMistakesAreFoundAtTheStart(t *testing.T) {
 }
 
 func TestAStateInMemoryNeedsADatabaseBesideIt(t *testing.T) {
-	r, inMemory := newRig(t, "sqlite"), memory.New()
+	inMemory := memory.New()
 	defer inMemory.Close()
 	wantError(t, route.NewEngine(inMemory, route.WithComponents(sql.New())).Send(t.Context(), insertA, nil), "not in a database")
-	must(t, route.NewEngine(inMemory, route.WithComponents(sql.New(sql.WithDB(r.db)))).Send(t.Context(), insertA, nil))
-	r.wantPayments("a")
 }

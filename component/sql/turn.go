@@ -75,6 +75,7 @@ func (t *turn) take(ctx context.Context) error {
 			return err
 		}
 		if note == nil {
+			t.logger.WarnContext(ctx, "The row went through in an earlier turn, so only onConsume runs", "name", t.name, "id", t.record.ID)
 			return t.consume(ctx)
 		}
 		delete(t.hadTurn, t.name) // onConsume did commit: a later poll will show whether this is a new row

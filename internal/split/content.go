@@ -43,8 +43,8 @@ func fingerprint(content any) (string, error) {
 func addPlainData(hash io.Writer, v reflect.Value) {
 	switch kind := v.Kind(); {
 	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			addPlainData(hash, v.Field(i))
+		for _, field := range v.Fields() {
+			addPlainData(hash, field)
 		}
 	case kind == reflect.Array || kind == reflect.Slice:
 		for i := range v.Len() {

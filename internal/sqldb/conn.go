@@ -125,7 +125,7 @@ func (c *Conn) ExecContext(ctx context.Context, query string, args ...any) (sql.
 	}
 	if ready == nil {
 		var err error
-		if ready, err = c.PrepareContext(ctx, query); err != nil { //nolint:sqlclosecheck // see end
+		if ready, err = c.PrepareContext(ctx, query); err != nil {
 			return nil, err
 		}
 		c.prepared[query] = ready
