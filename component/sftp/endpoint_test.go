@@ -53,7 +53,7 @@ func TestMistakesAreNamedAndSecretsAreNot(t *testing.T) {
 	const secret = "hunter2"
 	locked := tempFile(t, "-----BEGIN EC PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,"+
 		strings.Repeat("0", 32)+"\n\n"+strings.Repeat("A", 64)+"\n-----END EC PRIVATE KEY-----\n")
-	for uri, want := range map[string]string{
+	for uri, want := range map[string]string{ //nolint:gosec // no server takes these
 		"sftp://ops:hunter2@/in":                                     "host is missing",
 		"sftp://ops:hunter2@bank:0/in":                               "from 1 to 65535",
 		"sftp://ops:hunter2@[bank]/in":                               "not an IPv6 address",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"log/slog"
+	"net"
 	"os"
 
 	"github.com/caravan/caravan/component/direct"
@@ -53,4 +54,20 @@ func Example() {
 	content, _ := os.ReadFile(dir + "/inbound/pay.ach")
 	fmt.Println(string(content), err)
 	// Output: one payment <nil>
+}
+
+// Connect through a dialer of your own, such as a proxy's.
+func ExampleWithDialer() {
+	bank, _, stop := startBank()
+	defer stop()
+	state := memory.New()
+	defer func() { _ = state.Close() }()
+	proxy := new(net.Dialer)
+
+	engine := route.NewEngine(state,
+		route.WithComponents(sftp.New(sftp.WithDialer(proxy.DialContext))),
+		route.WithLogger(slog.New(slog.DiscardHandler)))
+
+	fmt.Println(engine.Send(context.Background(), "sftp://ops@"+bank.Addr()+"?password=RAW(p@ss&word)&hostKey="+bank.HostKey(), "one payment"))
+	// Output: <nil>
 }

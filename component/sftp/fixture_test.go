@@ -8,6 +8,7 @@ import (
 	cryptorand "crypto/rand"
 	"encoding/pem"
 	"errors"
+	"flag"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -29,7 +30,10 @@ import (
 	"github.com/caravan/caravan/internal/sftptest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // most tests wait rather than compute; the command line overrides it
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	testUser     = "ops"

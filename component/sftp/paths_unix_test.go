@@ -30,3 +30,12 @@ func TestPathsReachTheServerAsWritten(t *testing.T) {
 		}
 	}
 }
+
+func TestARemoteNameThatClimbsOnWindowsIsNotWritten(t *testing.T) {
+	t.Parallel()
+	b := newBank(t, sftptest.Config{})
+	b.put(t, `a\..\..\escaped`, "x")
+	engine, out := pickUp(t, b.uri(""))
+	wantError(t, runOnce(t, engine), nil, "backslash")
+	wantFiles(t, out, map[string]string{})
+}

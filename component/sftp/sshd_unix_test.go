@@ -40,7 +40,7 @@ func startSSHD(t *testing.T, hostKey crypto.Signer, settings ...string) sshd {
 			socket := must(client.(*net.TCPConn).File())
 			_ = client.Close()
 			serving.Go(func() {
-				defer socket.Close()
+				defer func() { _ = socket.Close() }()
 				server := exec.CommandContext(t.Context(), "/usr/sbin/sshd", "-i", "-f", config, "-E", log) //nolint:gosec // the test's own files
 				server.Stdin, server.Stdout = socket, socket
 				_ = server.Run()

@@ -50,7 +50,7 @@ type FS interface {
 	SyncDir(ctx context.Context, dir string) error
 }
 
-// ReadOnce, given to Open as the expected size, serves a server that allows one
+// ReadOnce is the expected size to give Open on a server that allows one
 // download. The file is opened by one request that is never repeated, read by
 // one request at a time up to the first "end of file", and not asked about.
 const ReadOnce int64 = -2

@@ -109,15 +109,30 @@ func (c inChunks) WriteTo(w io.Writer) (int64, error) {
 	return n, buffered.Flush()
 }
 
-// counting tells how much has been read, and whether that was all.
 type counting struct {
 	io.Reader
-	size  int64
-	ended bool
+	size int64
 }
 
 func (c *counting) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	c.size, c.ended = c.size+int64(n), err == io.EOF
+	c.size += int64(n)
+	return n, err
+}
+
+// A lookahead knows, as it hands bytes out, whether they are the last.
+type lookahead struct {
+	source *bufio.Reader
+	ended  bool
+}
+
+func (l *lookahead) Read(p []byte) (int, error) {
+	n, err := l.source.Read(p)
+	if err == nil {
+		_, err = l.source.Peek(1)
+	}
+	if l.ended = err == io.EOF; err != nil && !l.ended {
+		return 0, err
+	}
 	return n, err
 }

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -88,13 +89,13 @@ func (s *send) fillFinal(ctx context.Context, file filesys.File, content io.Read
 	if err == nil {
 		err = s.advance(ctx, writing)
 	}
-	counted := &counting{Reader: content}
+	body := &lookahead{source: bufio.NewReader(content)}
 	if err != nil {
 		_ = file.Close()
-	} else if err = filesys.Fill(file, inChunks{counted}); err == nil {
+	} else if err = filesys.Fill(file, inChunks{body}); err == nil {
 		return s.advance(ctx, closed)
 	}
-	return errors.Join(err, s.abandonFinal(ctx, err, counted.ended))
+	return errors.Join(err, s.abandonFinal(ctx, err, body.ended))
 }
 
 // abandonFinal removes a file that failed. If the target may have taken all of

@@ -88,6 +88,28 @@ func TestARepeatOfADirectWriteLooksAndOtherwiseObeysInDoubt(t *testing.T) {
 	}
 }
 
+// dropBoxFaults refuses all but uploads, and strikes the calls that the plan numbers.
+func dropBoxFaults(plan map[int]mishap, collect func()) *faults {
+	calls, dead := 0, false
+	return &faults{around: func(op, _ string, call func() error) error {
+		calls++
+		m := plan[calls]
+		if op == "Close" {
+			collect()
+		}
+		switch dead = dead || m == killedBefore; {
+		case dead || m == callFails:
+			return filesys.ErrConnection
+		case m == callIsRefused || slices.Contains([]string{"Stat", "Open", "Rename", "Replace"}, op):
+			return fs.ErrPermission
+		case m == "":
+			return call()
+		}
+		_, dead = call(), m == killedAfter
+		return filesys.ErrConnection
+	}}
+}
+
 // The target takes whatever is closed, or is left open by a crash.
 func TestADropBoxGetsTheWholeFileAtMostOnceAndSuccessMeansOnce(t *testing.T) {
 	strikes := rapid.MapOfN(rapid.IntRange(1, 12), rapid.SampledFrom([]mishap{callFails, callIsRefused, replyIsLost, killedBefore, killedAfter}), 0, 2)
@@ -100,24 +122,7 @@ func TestADropBoxGetsTheWholeFileAtMostOnceAndSuccessMeansOnce(t *testing.T) {
 			delete(box.names, "out/a")
 		}
 		for _, plan := range append(rapid.SliceOfN(strikes, 1, 4).Draw(t, "turns"), nil) {
-			calls, dead := 0, false
-			f := &faults{around: func(op, _ string, call func() error) error {
-				calls++
-				m := plan[calls]
-				if op == "Close" {
-					collect()
-				}
-				switch dead = dead || m == killedBefore; {
-				case dead || m == callFails:
-					return filesys.ErrConnection
-				case m == callIsRefused || slices.Contains([]string{"Stat", "Open", "Rename", "Replace"}, op):
-					return fs.ErrPermission
-				case m == "":
-					return call()
-				}
-				_, dead = call(), m == killedAfter
-				return filesys.ErrConnection
-			}}
+			f := dropBoxFaults(plan, collect)
 			process, err := build(filesys.Folder{FS: faultyFS{box, f}, Dir: "out"}, nil, directly)
 			must(t, err)
 			err = deliver(context.Background(), process, message(turn(faultyJournal{journal, f}), "a", payment))
@@ -130,6 +135,22 @@ func TestADropBoxGetsTheWholeFileAtMostOnceAndSuccessMeansOnce(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestALastWriteThatIsUnansweredLeavesTheSendInDoubtWhateverItsSize(t *testing.T) {
+	for _, size := range []int{chunk - 1, chunk} {
+		d, journal, body := newDesk(t), claimedJournal(t), strings.Repeat("x", size)
+		d.faults.around = func(op, _ string, call func() error) error {
+			if err := call(); op != "Write" {
+				return err
+			}
+			d.collect("a")
+			return filesys.ErrConnection
+		}
+		wantError(t, deliver(t.Context(), d.producer(directly), message(turn(journal), "a", body)), "no connection")
+		d.faults.around = nil
+		wantError(t, deliver(t.Context(), d.producer(directly), message(turn(journal), "a", body)), "inDoubt")
+	}
 }
 
 func TestKeepBothGivesEachLaterFileAMarkEvenWithTheSameBytes(t *testing.T) {

@@ -126,7 +126,9 @@ func (s *send) resume(ctx context.Context, stored []byte) (sent bool, err error)
 
 // resolveDoubt applies inDoubt to a send that may or may not have been made.
 func (s *send) resolveDoubt(ctx context.Context, cause error) (sent bool, err error) {
-	if s.inDoubt == failInDoubt || s.inDoubt == resend && !s.repeat {
+	if s.inDoubt == resend && !s.repeat {
+		return false, cause // what took this file would take the next at once
+	} else if s.inDoubt == failInDoubt {
 		return false, errorhandler.Permanent(fmt.Errorf("%w. Ask whether the target has the file, and then set inDoubt to AssumeSent or Resend", cause))
 	}
 	s.log.WarnContext(ctx, "It is unknown whether the file was sent, so inDoubt decides", "file", s.address(s.final), "id", s.ex.ID(), "inDoubt", s.inDoubt)

@@ -36,12 +36,12 @@ func (f *FS) openResumable(ctx context.Context, name string, expectedSize int64)
 	if errors.Is(statErr, link.ErrConnection) {
 		return nil, statErr
 	}
+	canBeRecognized := statErr == nil && before.Size == expectedSize && before.Modified.UTC().Year() > 1970
 	d, err := f.download(ctx, name, expectedSize)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case statErr != nil || before.Size != expectedSize || before.Modified.UTC().Year() <= 1970:
-		return d, nil // nothing could show that it is still the same file
+	} else if !canBeRecognized {
+		return d, nil
 	}
 	return &resumable{download: d, fs: f, name: name, before: before}, nil
 }
