@@ -110,15 +110,18 @@ func appendJSON(out []byte, value any) ([]byte, error) {
 	case Fields:
 		return value.AppendText(out)
 	case json.Number:
-		if value != "" && (value[0] == '-' || '0' <= value[0] && value[0] <= '9') {
-			if longer := append(out, value...); json.Valid(longer[len(out):]) && longer[len(longer)-1] > ' ' {
-				return longer, nil
-			}
+		out = append(out, value...)
+		if text := out[len(out)-len(value):]; !json.Valid(text) || !isDigit(text[len(text)-1]) || text[0] <= ' ' {
+			return nil, errors.New("the json.Number is not a number")
 		}
-		return nil, errors.New("the json.Number is not a number")
+		return out, nil
+	case Stream, Records:
+		return nil, errors.New("a stream cannot be written as JSON")
 	}
 	return appendEncoded(out, value)
 }
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func appendJSONString(out []byte, text string) ([]byte, error) {
 	var seen byte

@@ -12,15 +12,6 @@ import (
 	"github.com/caravan/caravan"
 )
 
-func ExampleFields() {
-	payment := caravan.Fields{}.With("id", 7).With("name", "Ann").With("amount", json.Number("12.50"))
-	fmt.Println(payment.Get("Amount"))
-	fmt.Println(payment.With("paid", true).Without("name"))
-	// Output:
-	// 12.50
-	// {"id":7,"amount":12.50,"paid":true}
-}
-
 func TestKeysFindANameInAnotherCaseOnlyIfThatIsUnambiguous(t *testing.T) {
 	for _, padding := range []int{0, 40} { // long lists have an index
 		names := []string{"id", "ID", "Name"}

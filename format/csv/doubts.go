@@ -58,7 +58,7 @@ func countUnquoted(text, separator string) (count int) {
 var (
 	figure      = regexp.MustCompile(`^\s*[-+(]?\p{Sc}?\d[-\d.,:/T Z]*[)%]?\s*$`) // a number, a date or a time
 	wholeNumber = regexp.MustCompile(`^\d+$`)
-	noFigure    = regexp.MustCompile(`(?i)\d|^\PL*(n/?a|nan|null|nil|none|unknown|tbd|)\PL*$|^#`) // a code or a gap, among figures
+	noFigure    = regexp.MustCompile(`(?i)\d|^\PL*(n/?a|nan|inf|infinity|null|nil|none|unknown|tbd|)\PL*$|^#`) // a code or a gap, among figures
 	titleText   = regexp.MustCompile(`(?i):$|\pL.* \d+[-/.]\d+[-/.]\d+|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* \d{4}`)
 )
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,8 +51,8 @@ func write(t testing.TB, format caravan.Marshaler, body any) (string, error) {
 }
 
 func record(pairs ...any) (fields caravan.Fields) {
-	for i := 0; i < len(pairs); i += 2 {
-		fields = fields.With(pairs[i].(string), pairs[i+1])
+	for pair := range slices.Chunk(pairs, 2) {
+		fields = fields.With(pair[0].(string), pair[1])
 	}
 	return fields
 }

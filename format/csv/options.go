@@ -22,7 +22,8 @@ func Separator(separator rune) Option {
 
 // Columns names the columns to read or write, in order. A file's header must have
 // them all, in any order and case; its other columns are passed over. With
-// [NoHeader] they name a file's columns by position.
+// [NoHeader] they name a file's columns by position. A struct that is read below
+// a header goes by its own fields.
 func Columns(names ...string) Option {
 	return func(s *settings) { s.names = slices.Clone(names) }
 }

@@ -78,7 +78,7 @@ func FuzzSplit(f *testing.F) {
 		}
 		parts, err := split(t, csv.New(csv.NoHeader()), text)
 		if err != nil || slices.ContainsFunc(parts, func(p caravan.Part) bool { return p.Err != nil }) ||
-			strings.ContainsAny(text, "\r=\x00\x1a\ufeff\xff") {
+			strings.ContainsAny(text, "\r=\x00\x1a\ufeff\ufffd") {
 			return
 		}
 		oracle := stdcsv.NewReader(strings.NewReader(text))

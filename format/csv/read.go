@@ -69,7 +69,7 @@ func (t *table) part(next row, decode decoder, unnamedMatter bool) caravan.Part 
 	case err != nil:
 	case len(next.cells) != len(t.header):
 		column = min(len(next.cells), len(t.header)) + 1
-		err = fmt.Errorf("the row has %d columns, not %d", len(next.cells), len(t.header))
+		err = fmt.Errorf("the number of columns is %d, not %d", len(next.cells), len(t.header))
 	case unnamedMatter && t.unnamedCell(next.cells) >= 0:
 		column, err = t.unnamedCell(next.cells)+1, errors.New("the column has a value and no name")
 	case t.repeatsHeader(next.cells):

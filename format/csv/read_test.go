@@ -156,10 +156,10 @@ func TestUnusualButSoundFilesAreRead(t *testing.T) {
 }
 
 func TestABadRowFailsAloneWithItsTextAndLine(t *testing.T) {
-	for text, want := range map[string]string{
-		"2,secret":                          `, column 3 ("amount"): the row has 2 columns, not 3`,
-		"2,secret,5,6":                      `, column 4: the row has 4 columns, not 3`,
-		"2,\"sec\nret\"":                    `, column 3 ("amount"): the row has 2 columns`,
+	for text, want := range map[string]string{ //nolint:gosec // "secret" marks what no error may quote
+		"2,secret":                          `, column 3 ("amount"): the number of columns is 2, not 3`,
+		"2,secret,5,6":                      `, column 4: the number of columns is 4, not 3`,
+		"2,\"sec\nret\"":                    `, column 3 ("amount"): the number of columns is 2`,
 		`2,secret 5" pipe,5`:                `, column 2 ("name"): a quote is out of place`,
 		`2,"secret "x" y",5`:                `, column 2 ("name"): a quote is out of place`,
 		"2,secret\xe9,5":                    `, column 2 ("name"): the text is not UTF-8: set the endpoint's charset`,

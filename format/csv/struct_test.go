@@ -89,17 +89,17 @@ type base struct{ ID int }
 type account struct {
 	base
 	AccountNumber string
-	Limit         int      `csv:"credit limit,optional"`
+	Limit         int      `csv:"upper limit,optional"`
 	Notes         []string `csv:"-"`
 }
 
 func TestAStructTakesItsColumnsByName(t *testing.T) {
 	for body, want := range map[string]string{
-		"other,Account_Number,id,CREDIT LIMIT\nx,A,1,5\nx,B,2,\n": "{{1} A 5 []}\n{{2} B 0 []}",
-		"id,account number\n1,A\n":                                "{{1} A 0 []}",
-		"id,credit limit\n1,5\n":                                  `FAILED pay.csv, line 1: the header has no column "AccountNumber"`,
-		"id,AcountNumber\n1,5\n":                                  `FAILED pay.csv, line 1: the header has no column "AccountNumber"; column 2 has a similar name`,
-		"id,account number,account_number\n1,A,B\n":               `FAILED pay.csv, line 1: there is more than one column for "AccountNumber"`,
+		"other,Account_Number,id,UPPER LIMIT\nx,A,1,5\nx,B,2,\n": "{{1} A 5 []}\n{{2} B 0 []}",
+		"id,account number\n1,A\n":                               "{{1} A 0 []}",
+		"id,upper limit\n1,5\n":                                  `FAILED pay.csv, line 1: the header has no column "AccountNumber"`,
+		"id,AcountNumber\n1,5\n":                                 `FAILED pay.csv, line 1: the header has no column "AccountNumber"; column 2 has a similar name`,
+		"id,account number,account_number\n1,A,B\n":              `FAILED pay.csv, line 1: there is more than one column for "AccountNumber"`,
 	} {
 		if got := read(t, csv.Of[account](), body); got != want {
 			t.Errorf("%q gave %s", body, got)

@@ -96,7 +96,7 @@ func (w *writer) appendList(out []byte, cells []string) ([]byte, *RecordError) {
 		}
 	}
 	if len(cells) != w.width {
-		return nil, &RecordError{Cause: fmt.Errorf("the row has %d columns, not %d", len(cells), w.width)}
+		return nil, &RecordError{Cause: fmt.Errorf("the number of columns is %d, not %d", len(cells), w.width)}
 	}
 	out, failure := w.appendHeader(out)
 	if failure != nil {

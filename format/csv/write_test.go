@@ -68,14 +68,14 @@ func TestARecordThatDoesNotFitFailsTheWholeBody(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, body := range map[string]any{
-		`record 3, column 2 ("b"): the row has 1 columns`:    damaged.Body(),
-		`record 2: its field 2 has no column`:                []any{record("a", 1), record("a", 1, "secret", 2)},
-		`record 2, column 1 ("a"): the record has no such`:   []any{record("a", 1), payment{}},
-		`record 1, column 1 ("a"): the text is not UTF-8`:    []any{record("a", "secret\xff")},
-		`record 1, column 1 ("a"): it is not a finite`:       []any{record("a", math.Inf(-1))},
-		`record 2: there is no value`:                        []any{record("a", 1), nil},
-		`record 2: the row has 1 columns, not 2`:             [][]string{{"a", "b"}, {"c"}},
-		`record 1: a record is caravan.Fields, map[string]s`: []int{1},
+		`record 3, column 2 ("b"): the number of columns is 1`: damaged.Body(),
+		`record 2: its field 2 has no column`:                  []any{record("a", 1), record("a", 1, "secret", 2)},
+		`record 2, column 1 ("a"): the record has no such`:     []any{record("a", 1), payment{}},
+		`record 1, column 1 ("a"): the text is not UTF-8`:      []any{record("a", "secret\xff")},
+		`record 1, column 1 ("a"): it is not a finite`:         []any{record("a", math.Inf(-1))},
+		`record 2: there is no value`:                          []any{record("a", 1), nil},
+		`record 2: the number of columns is 1, not 2`:          [][]string{{"a", "b"}, {"c"}},
+		`record 1: a record is caravan.Fields, map[string]s`:   []int{1},
 	} {
 		_, err := write(t, csv.New(), body)
 		if _, ok := errors.AsType[*csv.RecordError](err); !ok || !strings.HasPrefix(err.Error(), "pay.csv, "+want) || strings.Contains(err.Error(), "secret") {

@@ -59,8 +59,8 @@ func (d *document) passSpace() {
 	d.pass(len(d.window) - len(bytes.TrimLeft(d.window, whitespace)))
 }
 
-func (d *document) passConsumed() string {
-	return d.pass(int(max(0, d.decoder.InputOffset()-d.offset)))
+func (d *document) passConsumed() {
+	d.pass(int(max(0, d.decoder.InputOffset()-d.offset)))
 }
 
 func (d *document) isArray() bool {

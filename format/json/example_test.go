@@ -39,3 +39,12 @@ func ExampleLinesOf() {
 	// 1250 <nil>
 	// 0 record 2, column 1, field "cents": it is missing or null, and its field is neither a pointer nor omitempty
 }
+
+func Example_fields() {
+	payment := caravan.Fields{}.With("id", 7).With("name", "Ann").With("amount", "12.50")
+	fmt.Println(payment.Get("Amount"))
+	fmt.Println(payment.With("paid", true).Without("name"))
+	// Output:
+	// 12.50
+	// {"id":7,"amount":"12.50","paid":true}
+}
