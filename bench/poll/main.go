@@ -48,7 +48,8 @@ type folder struct {
 func (f *folder) add(count int) error {
 	for range count {
 		name := fmt.Sprintf("%07d.ach", f.files)
-		if err := os.WriteFile(filepath.Join(f.dir, name), []byte(name), 0o644); err != nil {
+		draft := filepath.Join(f.dir, ".draft")
+		if err := errors.Join(os.WriteFile(draft, []byte(name), 0o644), os.Rename(draft, filepath.Join(f.dir, name))); err != nil {
 			return err
 		}
 		f.files++
@@ -86,7 +87,7 @@ func measure(server *rig.Server, handled, runs int) error {
 		{name: "local", uri: "file:" + in.dir + "?noop=true", list: in.list, state: filepath.Join(states, "local.db")},
 		{name: server.Kind, uri: server.URI() + "&noop=true", list: listRemote, state: filepath.Join(states, "remote.db")},
 	} {
-		t.folder, t.runs = in, runs
+		t.folder, t.runs, t.delivered = in, runs, map[string]bool{}
 		if err := t.run(); err != nil {
 			return fmt.Errorf("%s: %w", t.name, err)
 		}
@@ -100,15 +101,15 @@ type trial struct {
 	folder           *folder
 	list             func() ([]os.FileInfo, error)
 	runs             int
-	delivered        int
+	delivered        map[string]bool
 }
 
-// take accepts each file once, in order.
+// take accepts each file once.
 func (t *trial) take(_ context.Context, body string) error {
-	if want := fmt.Sprintf("%07d.ach", t.delivered); body != want {
-		return fmt.Errorf("%s came where %s was due", body, want)
+	if t.delivered[body] {
+		return fmt.Errorf("%s has come twice", body)
 	}
-	t.delivered++
+	t.delivered[body] = true
 	return nil
 }
 
@@ -133,7 +134,7 @@ func (t *trial) run() error {
 	}
 	// With no quiet period, the poll that finds a file also delivers it.
 	const atOnce = "&readLock=none&delay=1h"
-	if err := t.compare("fresh start", func() error { return t.withEngine(atOnce, runOnce) }); err != nil {
+	if err := t.compare("fresh start", 0, func() error { return t.withEngine(atOnce, runOnce) }); err != nil {
 		return err
 	}
 	return t.withEngine(atOnce, func(engine *route.Engine) error {
@@ -142,7 +143,8 @@ func (t *trial) run() error {
 		go func() { ended <- engine.Run(ctx) }()
 		err := awaitPoll(engine, time.Time{}, 0)
 		if err == nil {
-			err = t.compare("running", func() error {
+			// The rest outlasts the further poll that the new files' events bring forward.
+			err = t.compare("running", 8, func() error {
 				began, before := time.Now(), engine.Counts()["r"].Completed
 				return errors.Join(engine.PollNow("r"), awaitPoll(engine, began, before+newFiles))
 			})
@@ -166,7 +168,8 @@ func awaitPoll(engine *route.Engine, since time.Time, completed int64) error {
 	return errors.New("no poll has ended in a minute")
 }
 
-func (t *trial) compare(kind string, poll func() error) error {
+// compare rests after each poll, for so many times as long as it took.
+func (t *trial) compare(kind string, rest int, poll func() error) error {
 	var listings, polls []time.Duration
 	for range t.runs {
 		took, err := timed(func() error {
@@ -187,10 +190,10 @@ func (t *trial) compare(kind string, poll func() error) error {
 		if polls = append(polls, took); err != nil {
 			return err
 		}
-		if t.delivered != t.folder.files {
-			return fmt.Errorf("%d of %d files were delivered", t.delivered, t.folder.files)
+		if len(t.delivered) != t.folder.files {
+			return fmt.Errorf("%d of %d files were delivered", len(t.delivered), t.folder.files)
 		}
-		time.Sleep(min(10*took, 3*time.Second)) // past a poll that the new files' events bring forward
+		time.Sleep(time.Duration(rest) * took)
 	}
 	listing, polled := rig.Median(listings), rig.Median(polls)
 	fmt.Printf("%-9s %-12s %7.1f ms, a bare listing %7.1f ms: %.1f times\n", t.name, kind, polled.Seconds()*1e3, listing.Seconds()*1e3, polled.Seconds()/listing.Seconds())

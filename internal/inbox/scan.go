@@ -83,7 +83,7 @@ func (sc *scanner) listTop(ctx context.Context) ([]filesys.Entry, error) {
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case sc.inCopies() || sc.options.allowMissing:
 		return entries, ignoreMissing(err)
-	case !missing || !sc.options.autoCreate:
+	case !missing || !sc.options.autoCreate || sc.loading.Wait() != nil: // the records say whether it has been seen
 	case sc.folderSeen.Load():
 		err = fmt.Errorf("%w; it has been there before, so autoCreate does not make it again: mount it, or make it yourself", err)
 	default:

@@ -164,6 +164,7 @@ func TestOnAServerAListingThatFailsNeverReadsAsNoFiles(t *testing.T) {
 		"cut halfway": func(b *bank, r sftptest.Request) error {
 			if r.Offset > 0 {
 				b.server.Cut()
+				return errStaged
 			}
 			return nil
 		},

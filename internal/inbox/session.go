@@ -1,11 +1,14 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/internal/backoff"
@@ -49,6 +52,7 @@ type session struct {
 	keysHeld keyLocks
 
 	files      map[string]*file // nil until the records have been loaded
+	loading    *errgroup.Group  // of those, beside the first listing
 	missing    []*file          // not listed by this poll, and untidy
 	holdUp     holdUp
 	oldMarkers map[string]bool // listed by the first poll
@@ -186,14 +190,14 @@ type pollOutcome struct {
 // poll lists the folder and returns when it has dealt with what was ready. It
 // has reported the error that it returns.
 func (s *session) poll(ctx context.Context) (pollOutcome, error) {
-	if s.files == nil {
-		if err := s.load(s.stopping); err != nil {
-			return pollOutcome{}, s.concludePoll(err)
-		}
+	// With many files, reading their records takes longer than listing them.
+	if s.loading = new(errgroup.Group); s.files == nil {
+		s.loading.Go(func() error { return s.load(s.stopping) })
 	}
 	began := time.Now()
 	found, err := s.scan(s.stopping)
-	if err != nil {
+	scanTook := time.Since(began)
+	if err = cmp.Or(s.loading.Wait(), err); err != nil {
 		return pollOutcome{}, s.concludePoll(err)
 	}
 	err = s.concludePoll(errors.Join(found.gaps...))
@@ -205,7 +209,7 @@ func (s *session) poll(ctx context.Context) (pollOutcome, error) {
 	s.countParked(s.stopping)
 	s.reportBacklog(began)
 	defer s.reportBacklog(began)
-	outcome := pollOutcome{listedAt: began, scanTook: now.Sub(began)}
+	outcome := pollOutcome{listedAt: began, scanTook: scanTook}
 	if s.options.quiet() == 0 {
 		outcome.listedAt = now
 	}
