@@ -270,7 +270,7 @@ func TestACamelRouteForABanksServerWorksAsWritten(t *testing.T) {
 
 func TestAFileRouteLinksNoDatabaseOrNetworkClient(t *testing.T) {
 	imports := string(must(exec.CommandContext(t.Context(), "go", "list", "-deps", "./route", "./component/file", "./state/memory").Output()))
-	for _, unwanted := range []string{"modernc.org/", "database/sql\n", "github.com/pkg/sftp", "crypto/ssh"} {
+	for _, unwanted := range []string{"modernc.org/", "jackc/pgx", "go-sql-driver", "github.com/pkg/sftp", "crypto/ssh"} {
 		if strings.Contains(imports, unwanted) {
 			t.Errorf("it links %s", unwanted)
 		}
