@@ -169,6 +169,10 @@ func TestRepeatsAreBookedToTheirCause(t *testing.T) {
 			e.Lives[0].Killed = at(800)
 			resumeFrom(e, 200)
 		}, ByKill, 0, nil},
+		"a lease lost before the next fault": {func(e *Evidence) {
+			loseLease(e)
+			e.Faults = []Fault{{DatabaseRestart, Everyone, at(1000), at(1900)}}
+		}, ByStall, 39, []Rule{UnexplainedRepeat}},
 		"a lease lost to a stall": {loseLease, ByStall, 39, []Rule{UnexplainedRepeat}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -165,6 +165,9 @@ func (t *trial) causeOf(u *turn, finished time.Time) (Cause, time.Time) {
 	if killed && over.Sub(finished) <= Window {
 		return ByKill, over
 	}
+	if !u.leaseLost.IsZero() && u.leaseLost.Before(over) {
+		over, killed = u.leaseLost, false // what came later did not end the turn
+	}
 	// Unless it was under way then, a fault is no excuse for a turn that went on until its kill.
 	reach := aftermath
 	if killed && over.Sub(u.posts[len(u.posts)-1].Time) <= Window {
