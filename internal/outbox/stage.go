@@ -18,7 +18,7 @@ func (s *send) stage(ctx context.Context) (err error) {
 		return err
 	}
 	if s.done != "" {
-		s.doneTemp = strings.ReplaceAll(s.temp, markOf(s.id), markOf(s.id+"/done"))
+		s.doneTemp = s.tempOf("done")
 	}
 	content, err := s.open(ctx, s.ex.Body())
 	if err != nil {
@@ -74,13 +74,36 @@ func (s *send) checkSize(ctx context.Context, written int64) error {
 	return nil
 }
 
+// tempOf names the temporary file of what follows the file. That is staged and
+// renamed as the file is, so it too is made once.
+func (s *send) tempOf(follower string) string {
+	return strings.ReplaceAll(s.temp, markOf(s.id), markOf(s.id+"/"+follower))
+}
+
+func (s *send) stageFollower(ctx context.Context, temp, text string) error {
+	file, err := s.createTemp(ctx, temp)
+	if err != nil {
+		return err
+	}
+	return filesys.Fill(file, strings.NewReader(text))
+}
+
+func (s *send) placeFollower(ctx context.Context, temp, name string) error {
+	err := s.fs.Replace(ctx, s.path(temp), s.path(name))
+	if s.repeat && errors.Is(err, fs.ErrNotExist) {
+		return nil // it was made before
+	}
+	return err
+}
+
 func (s *send) writeTemps(ctx context.Context, content io.Reader) error {
 	if s.done != "" {
-		done, err := s.createTemp(ctx, s.doneTemp)
-		if err == nil {
-			err = filesys.Fill(done, strings.NewReader(""))
+		if err := s.stageFollower(ctx, s.doneTemp, ""); err != nil {
+			return err
 		}
-		if err != nil {
+	}
+	if s.ex.Failure() != nil {
+		if err := s.stageFollower(ctx, s.tempOf("reason"), reason.FromExchange(s.ex).Text()); err != nil {
 			return err
 		}
 	}
@@ -134,6 +157,9 @@ func (s *send) removeTemps(ctx context.Context) error {
 	if s.doneTemp != "" {
 		_ = s.discard(ctx, s.doneTemp)
 	}
+	if s.ex.Failure() != nil {
+		_ = s.discard(ctx, s.tempOf("reason"))
+	}
 	return s.discard(ctx, s.temp)
 }
 
@@ -148,7 +174,7 @@ func (s *send) tempIsGone(ctx context.Context) (bool, error) {
 // finish adds what follows the file. A repeat may run it any number of times.
 func (s *send) finish(ctx context.Context) error {
 	if s.ex.Failure() != nil {
-		if err := reason.Place(ctx, s.fs, s.path(s.final), reason.FromExchange(s.ex)); err != nil {
+		if err := s.placeFollower(ctx, s.tempOf("reason"), s.final+reason.Suffix); err != nil {
 			return err
 		}
 	}
@@ -157,8 +183,7 @@ func (s *send) finish(ctx context.Context) error {
 		if err := s.syncs.Next(s.dirOf(s.final)).Flush(ctx); err != nil {
 			return err
 		}
-		err := s.fs.Replace(ctx, s.path(s.doneTemp), s.path(s.done))
-		if madeBefore := s.repeat && errors.Is(err, fs.ErrNotExist); err != nil && !madeBefore {
+		if err := s.placeFollower(ctx, s.doneTemp, s.done); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@
 package reason
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -103,16 +102,8 @@ func oneLine(value string) string {
 	return line.String()
 }
 
-// Write puts the reason beside the file at failed, in a directory that exists.
-// It replaces an earlier reason, shows no partial one, and returns once it is durable.
-func Write(ctx context.Context, fsys filesys.FS, failed string, r Reason) error {
-	if err := Place(ctx, fsys, failed, r); err != nil {
-		return err
-	}
-	return fsys.SyncDir(ctx, cmp.Or(dirOf(failed), "."))
-}
-
-// Place is [Write] for a caller that syncs the directory itself.
+// Place writes the reason beside the file at the path failed, in one step. The
+// caller syncs the directory.
 func Place(ctx context.Context, fsys filesys.FS, failed string, r Reason) error {
 	// The name is the same on a retry, which so cleans up after a crash.
 	sum := sha256.Sum256([]byte(failed + "\x00" + r.MessageID))

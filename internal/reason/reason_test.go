@@ -23,7 +23,7 @@ func TestWriteReplacesAnEarlierReasonAndLeavesNothingElse(t *testing.T) {
 	r := reason.FromError(failure)
 	r.Source, r.Record, r.MessageID, r.Time = "file:in/é.ach", 12, "id-11", time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 	for _, r := range []reason.Reason{{Source: "earlier"}, r} {
-		if err := reason.Write(t.Context(), filesys.Local{}, "é.ach", r); err != nil {
+		if err := reason.Place(t.Context(), filesys.Local{}, "é.ach", r); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -45,7 +45,7 @@ time: 2030-01-02T03:04:05Z
 func TestAFailedWriteNamesTheFileAndCleansUp(t *testing.T) {
 	t.Chdir(t.TempDir())
 	name := strings.Repeat("n", 250)
-	err := reason.Write(t.Context(), filesys.Local{}, name, reason.Reason{})
+	err := reason.Place(t.Context(), filesys.Local{}, name, reason.Reason{})
 	if left, _ := filepath.Glob("*"); err == nil || !strings.Contains(err.Error(), name+".reason") || len(left) != 0 {
 		t.Errorf("got %v, and left %q", err, left)
 	}

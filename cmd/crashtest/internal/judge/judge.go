@@ -37,7 +37,7 @@ type Verdict struct {
 	Repeats map[Cause]Repeats
 
 	Files, Posted, Rows, Copies, Quarantined int
-	RepeatedReasons, HalfRenames, Temporary  int
+	HalfRenames, Temporary                   int
 }
 
 type trial struct {
@@ -104,7 +104,7 @@ func (t *trial) index(turns []*turn) {
 	}
 	for _, reason := range t.Reasons {
 		if t.reasons[reason.Of]++; t.reasons[reason.Of] > 1 {
-			t.RepeatedReasons++
+			t.violate(DuplicateFile, "the reason of %s", reason.Of)
 		}
 		if !wholeReason.MatchString(reason.Text) {
 			t.violate(Partial, "the reason of %s", reason.Of)

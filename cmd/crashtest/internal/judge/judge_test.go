@@ -83,11 +83,11 @@ func checkBroken(t *testing.T, v Verdict, want ...Rule) {
 
 func TestASoundRunPassesWithItsFigures(t *testing.T) {
 	e := soundRun()
-	e.Reasons, e.Copies[0].Linked = append(e.Reasons, e.Reasons[0]), true
+	e.Copies[0].Linked = true
 	want := Verdict{
 		Violations: map[Rule][]string{}, Faults: map[FaultKind]int{}, Kills: 1, Phases: map[Phase]int{Splitting: 1},
 		Repeats: map[Cause]Repeats{ByKill: {Turns: 1, Records: 30, MostRecords: 30, MostWork: 29 * time.Millisecond, Oldest: 29 * time.Millisecond}},
-		Files:   3, Posted: records, Rows: 1, Copies: 1, Quarantined: 1, RepeatedReasons: 1, HalfRenames: 1,
+		Files:   3, Posted: records, Rows: 1, Copies: 1, Quarantined: 1, HalfRenames: 1,
 	}
 	if diff := cmp.Diff(want, Judge(e, true)); diff != "" {
 		t.Error(diff)
@@ -111,6 +111,7 @@ func TestEachViolationIsFound(t *testing.T) {
 		"a partial archive":           {func(e *Evidence) { e.Archived[0].Hash = Hash{} }, []Rule{Partial}},
 		"archived before its records": {func(e *Evidence) { e.Archived[0].Time = at(300) }, []Rule{ArchivedEarly}},
 		"archived before its copy":    {func(e *Evidence) { e.Archived[2].Time = at(9) }, []Rule{ArchivedEarly}},
+		"a reason twice":              {func(e *Evidence) { e.Reasons = append(e.Reasons, e.Reasons[0]) }, []Rule{DuplicateFile}},
 		"a row twice":                 {func(e *Evidence) { e.Rows["rows-1.txt:1"]++ }, []Rule{DuplicateRow}},
 		"a copy twice":                {func(e *Evidence) { e.Copies = append(e.Copies, e.Copies[0]) }, []Rule{DuplicateFile}},
 		"a bad record under two names": {func(e *Evidence) {

@@ -34,7 +34,6 @@ func (v Verdict) String() string {
 	line("rows inserted with Transacted", v.Rows)
 	line("whole files collected", v.Copies)
 	line("quarantined records collected", v.Quarantined)
-	line("reason files that came again", v.RepeatedReasons)
 	line("renames seen half done", v.HalfRenames)
 	line("temporary files left", v.Temporary)
 
