@@ -114,9 +114,10 @@ func (c *idempotentConsumer) process(ctx context.Context, ex *caravan.Exchange) 
 	}
 
 	ex.SetProperty(caravan.PropertyDuplicateMessage, nil)
-	before := ex.Failure()
+	before, postedBefore := ex.Failure(), tx.Posted()
 	err = c.block(context.WithValue(claim.Context(), holdsClaimKey{}, true), ex)
-	rolledBack := ex.Failure() != before && (tx != nil || ex.Property(caravan.PropertyRolledBack) != nil)
+	posted := tx.Posted() > postedBefore
+	rolledBack := ex.Failure() != before && !posted && (tx != nil || ex.Property(caravan.PropertyRolledBack) != nil)
 	if err != nil || rolledBack {
 		if releaseErr := claim.Release(ctx); releaseErr != nil && !errors.Is(releaseErr, idempotent.ErrLost) {
 			c.route.logger.WarnContext(ctx, "An idempotent key stays claimed until its lease ends", "error", releaseErr)
@@ -124,7 +125,7 @@ func (c *idempotentConsumer) process(ctx context.Context, ex *caravan.Exchange) 
 		return err
 	}
 	if tx != nil {
-		return tx.AddKey(ex, c.pending(key), claim)
+		return tx.AddKey(ex, c.pending(key), claim, posted)
 	}
 	return c.confirm(ctx, ex, claim)
 }

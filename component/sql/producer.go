@@ -45,6 +45,7 @@ type producer struct {
 	step      string
 
 	isQuery, readOnly, commits bool
+	sessionCall                string
 }
 
 func (p *producer) declare() []component.Option {
@@ -72,6 +73,7 @@ func (c *Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor
 	_, wantsRows := endpoint.Parameter("outputType")
 	s := p.statement
 	p.isQuery, p.readOnly, p.commits = s.returnsRows() || wantsRows && s.verb() == "call", s.readOnly(), s.commitsByItself()
+	p.sessionCall = s.sessionCall()
 	switch {
 	case p.batch && (p.isQuery || s.text == "" || p.commits):
 		err = errors.New("batch=true is for a statement that changes rows, returns none and has no :#in: list")
@@ -142,6 +144,9 @@ func (p *producer) run(ctx context.Context, ex *caravan.Exchange, run runFunc) (
 	switch {
 	case tx != nil && p.commits:
 		err = fmt.Errorf("%w: MySQL could commit the transaction at a %q statement", transaction.ErrRefused, p.statement.verb())
+	case tx != nil && p.sessionCall != "":
+		err = fmt.Errorf("%w: %s() can give another row's key, as statements may be run again and groups commit; use returning",
+			transaction.ErrRefused, p.sessionCall)
 	case tx != nil:
 		result, err = tx.Run(ctx, ex, transaction.Statement{
 			Database: p.db, Visit: ex.Visit(p.step), ReadOnly: p.readOnly, Costly: p.batch, Run: run,

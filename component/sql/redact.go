@@ -12,6 +12,9 @@ import (
 var quotesData = regexp.MustCompile(`(?s)(Duplicate entry |value: |invalid input (?:syntax|value) for [^:]*: |unable to encode )` +
 	`.*?( for key| for column| for function| into (?:text|binary) format| \(SQLSTATE|$)`)
 
+// encodingDetail is pgx's reason for not encoding a value, which often repeats the value.
+var encodingDetail = regexp.MustCompile(`(?s)(\(OID \d+\)): .*`)
+
 // A redactedError is a driver's error without the message's data. The driver's
 // own is still there for errorhandler.As.
 type redactedError struct {
@@ -27,6 +30,7 @@ func redact(err error, values []any) error {
 		return nil
 	}
 	text := quotesData.ReplaceAllString(err.Error(), "$1(hidden)$2")
+	text = encodingDetail.ReplaceAllString(text, "$1")
 	for _, value := range values {
 		if data, _ := caravan.As[string](value); data != "" {
 			text = strings.NewReplacer(`'`+data+`'`, "(hidden)", `"`+data+`"`, "(hidden)").Replace(text)

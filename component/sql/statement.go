@@ -144,3 +144,14 @@ func (s *statement) bind(ex *caravan.Exchange) (text string, values []any, err e
 	}
 	return s.text, values, nil
 }
+
+// sessionCall returns a function in the statement whose result depends on what
+// the connection ran before, or "".
+func (s *statement) sessionCall() string {
+	for _, name := range []string{"currval", "lastval", "last_insert_id", "last_insert_rowid"} {
+		if slices.Contains(s.words, name) {
+			return name
+		}
+	}
+	return ""
+}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/caravan/caravan"
@@ -121,6 +122,19 @@ func TestABlock(t *testing.T) {
 
 func TestASplitInABlock(t *testing.T) {
 	onEach(t, map[string]func(*testing.T, *rig){
+		"refuses a key that is taken from the connection": func(t *testing.T, r *rig) {
+			r.drop("f", "1")
+			last := map[string]string{"sqlite": "last_insert_rowid()", "postgresql": "lastval()", "mysql": "LAST_INSERT_ID()"}[r.kind]
+			wantError(t, r.run(r.perLine(route.Do().To(insertBody).To("sql:insert into rejects (ref) values ("+last+")"))), "use returning")
+			r.wantPayments()
+		},
+		"quotes no number that is too large": func(t *testing.T, r *rig) {
+			r.exec("create table narrow (n smallint check (n < 1000))")
+			err := r.engine().Send(t.Context(), "sql:insert into narrow (n) values (:#${body})", int64(4111111111111111))
+			if err == nil || strings.Contains(err.Error(), "41111") {
+				t.Errorf("got %v", err)
+			}
+		},
 		"quarantines bad rows and keeps their neighbours": func(t *testing.T, r *rig) {
 			lines := numbers(300)
 			lines[0], lines[70], lines[71], lines[299] = "bad", "bad", "bad", "bad"
@@ -197,6 +211,22 @@ func TestASplitInABlock(t *testing.T) {
 
 func TestAnIdempotentKey(t *testing.T) {
 	onEach(t, map[string]func(*testing.T, *rig){
+		"is kept once a split's rows are committed, whatever is handled afterwards": func(_ *testing.T, r *rig) {
+			key := route.FileNameAndHash()
+			insert := func() *route.Block { return route.Do().Split(route.Lines(), route.Do().To(insertBody)) }
+			for name, in := range map[string]*route.Route{
+				"around":        r.fromFile().IdempotentConsumer(key, route.Do().Transacted(insert().Process(failing("", 1)))),
+				"inside":        r.fromFile().Transacted(route.Do().IdempotentConsumer(key, insert().Process(failing("", 1)))),
+				"inside, ahead": r.fromFile().Transacted(route.Do().IdempotentConsumer(key, insert()).Process(failing("", 1))),
+			} {
+				r.exec("delete from payments")
+				for range 2 {
+					r.drop(name, "1", "2")
+					r.mustRun(in, route.OnException().Handled(true))
+				}
+				r.wantPayments("1", "2")
+			}
+		},
 		"inside a block is confirmed only with its rows": func(_ *testing.T, r *rig) {
 			in := r.perLine(route.Do().IdempotentConsumer(route.Body(), route.Do().To(insertBody)).Process(failing("2", 1)))
 			r.drop("f", "1", "1", "2", "3")

@@ -70,6 +70,9 @@ func (s *Split) Inner(part int, id, content string) (*Split, error) {
 // Resumes reports whether any part was finished before this turn.
 func (s *Split) Resumes() bool { return len(s.earlier) > 0 }
 
+// AnyPassed reports whether any part has gone through its steps, in any turn.
+func (s *Split) AnyPassed() bool { return s.passed.Load() }
+
 // FinishedEarlier reports whether the part was finished before this turn.
 func (s *Split) FinishedEarlier(part int) bool { return len(s.earlier) > 0 && s.earlier.has(part) }
 

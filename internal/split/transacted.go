@@ -35,7 +35,7 @@ func (s *Step) processWithin(ctx context.Context, tx *transaction.Transaction, e
 	}
 	tx.BeginGroups(recorder.NextNote)
 	t := run(recorder)
-	if err := tx.EndGroups(recorder.LastNote); err != nil {
+	if err := tx.EndGroups(recorder.LastNote, recorder.AnyPassed()); err != nil {
 		return s.Handler.Abandon(ctx, ex, s.Name, err)
 	}
 	return t.verdict(ctx)

@@ -17,8 +17,9 @@ func (t *Transaction) HasKey(key any) bool {
 }
 
 // AddKey has a claim confirmed if what ex has done is committed, and else released.
-// The key, which is comparable, names it for HasKey.
-func (t *Transaction) AddKey(ex *caravan.Exchange, key any, claim idempotent.Claim) error {
+// The key, which is comparable, names it for HasKey. If some of that work is
+// posted, the rest and the key follow it, since a free key would post it again.
+func (t *Transaction) AddKey(ex *caravan.Exchange, key any, claim idempotent.Claim, posted bool) error {
 	t.lock()
 	defer t.unlock()
 	if t.lost != nil {
@@ -27,6 +28,9 @@ func (t *Transaction) AddKey(ex *caravan.Exchange, key any, claim idempotent.Cla
 	}
 	t.keys[key] = true
 	t.log = append(t.log, entry{failure: ex.Failure(), key: key, claim: claim})
+	if posted {
+		t.keep(true)
+	}
 	return nil
 }
 

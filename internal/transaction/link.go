@@ -107,7 +107,8 @@ func (t *Transaction) replay(e *entry) error {
 	}
 	saw, err := result.outcome()
 	if err == nil && saw != e.saw {
-		err = errors.New("its result is no longer the one that the route has seen")
+		err = errors.New("its result is no longer the one that the route has seen; bind generated values from the message, " +
+			"or move steps that write files or take long out of the block")
 	}
 	return err
 }

@@ -24,14 +24,28 @@ func (t *Transaction) BeginGroups(progress func() (caravan.Note, error)) {
 	t.progress = progress
 }
 
-// EndGroups commits the finished parts with the split's last note.
-func (t *Transaction) EndGroups(progress func() (caravan.Note, error)) error {
+// EndGroups commits the finished parts with the split's last note. It is told
+// whether any has gone through, in this turn or an earlier one.
+func (t *Transaction) EndGroups(progress func() (caravan.Note, error), anyPassed bool) error {
 	t.lock()
 	defer t.unlock()
+	if anyPassed {
+		t.posted++
+	}
 	t.progress = progress
 	t.commit()
 	t.progress = nil
 	return t.lost
+}
+
+// Posted counts the splits whose rows no rollback can undo any more. The transaction may be nil.
+func (t *Transaction) Posted() int {
+	if t == nil {
+		return 0
+	}
+	t.lock()
+	defer t.unlock()
+	return t.posted
 }
 
 // BeginPart starts the scope of one part.

@@ -53,6 +53,7 @@ type Transaction struct {
 	unwanted []idempotent.Claim
 	memo     memo
 	progress func() (caravan.Note, error) // of the split that commits in groups
+	posted   int                          // how many splits have parts that went through and are committed
 	lost     error
 
 	db *sqldb.Database // that of the first statement
@@ -117,6 +118,8 @@ func (t *Transaction) finish(ctx context.Context, ex *caravan.Exchange, err erro
 	t.keep(err == nil)
 	if wentWell {
 		t.memo.seal()
+	}
+	if wentWell || t.posted > 0 {
 		ex.SetProperty(caravan.PropertyRolledBack, nil) // of an earlier attempt
 	} else {
 		ex.SetProperty(caravan.PropertyRolledBack, true)
