@@ -56,9 +56,14 @@ type alarm struct {
 type arrivalRecord struct {
 	Version int       `json:"v"`
 	Checked time.Time `json:"checked"`
-	Arrived time.Time `json:"arrived,omitzero"` // since the last deadline
-	Missed  time.Time `json:"missed,omitzero"`  // the deadline, until an input comes
-	Seen    []string  `json:"seen,omitempty"`   // recent ids, as a retry is no arrival
+	Seen    []string  `json:"seen,omitempty"` // recent ids, as a retry is no arrival
+	arrivals
+}
+
+type arrivals struct {
+	Arrived time.Time `json:"arrived,omitzero"`
+	Late    time.Time `json:"late,omitzero"`   // an arrival after a deadline that is yet to be checked
+	Missed  time.Time `json:"missed,omitzero"` // the deadline, until an input comes
 }
 
 func (d declaredArrival) compile(s *scope) *alarm {
@@ -80,16 +85,47 @@ func (d declaredArrival) compile(s *scope) *alarm {
 
 func (a *alarm) subject() string { return fmt.Sprintf("arrival %s by %s", a.Name, a.By) }
 
-func (a *alarm) notice(ctx context.Context, ex *caravan.Exchange) {
-	if name, _ := ex.Header(caravan.HeaderFileName).(string); a.Name != "" && !doublestar.MatchUnvalidated(a.Name, name) {
-		return
+// notice notes an input that is about to run. It returns a way to take that back,
+// for one that turns out to be a duplicate.
+func (a *alarm) notice(ctx context.Context, ex *caravan.Exchange) (retract func()) {
+	retract = func() {}
+	name, _ := ex.Header(caravan.HeaderFileName).(string)
+	if ex.Unit().Deliberate() || a.Name != "" && !doublestar.MatchUnvalidated(a.Name, name) {
+		return retract
 	}
 	a.update(ctx, func(r *arrivalRecord) {
-		if !slices.Contains(r.Seen, ex.ID()) {
-			r.Arrived, r.Missed = time.Now(), time.Time{}
-			r.Seen = append(r.Seen[max(len(r.Seen)-idsRemembered+1, 0):], ex.ID())
+		if slices.Contains(r.Seen, ex.ID()) {
+			return
+		}
+		before := r.arrivals
+		r.arrivals = a.with(r, ex)
+		r.Seen = append(r.Seen[max(len(r.Seen)-idsRemembered+1, 0):], ex.ID())
+		after := r.arrivals
+		retract = func() {
+			a.update(ctx, func(r *arrivalRecord) {
+				if r.Arrived.Equal(after.Arrived) && r.Late.Equal(after.Late) { // else another has come since
+					r.arrivals = before
+				}
+			})
 		}
 	})
+	return retract
+}
+
+// with adds an arrival. If a deadline passed while nothing ran, only the file's
+// own time can tell whether it was there by then.
+func (a *alarm) with(r *arrivalRecord, ex *caravan.Exchange) arrivals {
+	now, next := time.Now(), arrivals{Arrived: r.Arrived, Late: r.Late}
+	modified, known := ex.Header(caravan.HeaderFileLastModified).(int64)
+	switch deadline, passed := a.deadlines.Latest(r.Checked, now); {
+	case !passed:
+		next.Arrived = now
+	case known && !time.UnixMilli(modified).After(deadline):
+		next.Arrived = deadline
+	default:
+		next.Late = now
+	}
+	return next
 }
 
 // watch starts with the next minute, which gives a file that came while no
@@ -109,7 +145,9 @@ func (a *alarm) check(ctx context.Context) error {
 			if r.Arrived.Before(deadline.Add(-a.Within)) {
 				r.Missed, missed = deadline, a.missed(deadline)
 			}
-			r.Checked, r.Arrived = now, time.Time{}
+			if r.Checked = now; !r.Late.IsZero() {
+				r.arrivals = arrivals{Arrived: r.Late}
+			}
 		}
 	})
 	if missed == nil || !saved {

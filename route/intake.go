@@ -43,10 +43,16 @@ func (in *intake) Polled(at time.Time, backlog component.Backlog) {
 }
 
 func (in *intake) Deliver(ctx context.Context, ex *caravan.Exchange) func() component.Result {
+	var retractions []func()
 	for _, alarm := range in.route.alarms {
-		alarm.notice(ctx, ex)
+		retractions = append(retractions, alarm.notice(ctx, ex))
 	}
 	err := in.route.steps(ctx, ex)
+	for _, retract := range retractions {
+		if ex.Property(caravan.PropertyDuplicateMessage) != nil {
+			retract()
+		}
+	}
 	return func() component.Result { return finish(ctx, ex, err) }
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"strings"
 	"time"
@@ -66,9 +67,9 @@ func (c *consumer) locate(ctx context.Context, name string, r *record) (string, 
 		if place == "" {
 			break
 		}
-		switch _, err := c.folder.FS.Stat(ctx, c.layout.onFS(place)); {
+		switch entry, err := c.folder.FS.Stat(ctx, c.layout.onFS(place)); {
 		case err == nil && i < 2:
-			return "", nil
+			return "", c.checkSame(ctx, place, stampOf(entry), r.content)
 		case err == nil:
 			return place, nil
 		case !errors.Is(err, fs.ErrNotExist):
@@ -76,6 +77,25 @@ func (c *consumer) locate(ctx context.Context, name string, r *record) (string, 
 		}
 	}
 	return "", errors.New("it is neither in the folder nor where it was moved; put it back first")
+}
+
+// checkSame fails unless the file at a place has the recorded content.
+func (c *consumer) checkSame(ctx context.Context, place string, listed stamp, recorded content) error {
+	if listed == recorded.stamp {
+		return nil
+	}
+	if listed.Size == recorded.Size && !c.options.readOnce {
+		file, err := c.folder.FS.Open(ctx, c.layout.onFS(place), listed.Size)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		hash := newHashingReader(ctx, file)
+		if _, err := io.Copy(io.Discard, hash); hash.finish() == recorded.Checksum || err != nil {
+			return err
+		}
+	}
+	return errors.New("another file of that name is waiting")
 }
 
 func (c *consumer) bringBack(ctx context.Context, name, movedTo string) error {

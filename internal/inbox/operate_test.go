@@ -176,7 +176,7 @@ func TestTheHistoryTellsWhatBecameOfLastTuesdaysFile(t *testing.T) {
 		then := time.Now()
 
 		waitUntil(11, 0, 0)
-		entries, err := w.byLine("").HistoryOf(t.Context(), "pay")
+		entries, err := w.byLine("").HistoryOf(w.t.Context(), "pay")
 		w.must(err)
 		w.want("entries", len(entries), 1)
 		got := entries[0]
@@ -195,7 +195,7 @@ func (w *world) expecting(alarms *atomic.Int32) *route.Engine {
 				alarms.Add(1)
 			}
 		}))
-	e.Add(from("delay=1m").RouteID("r").Process(w.take).
+	e.Add(from("delay=1m").RouteID("r").IdempotentConsumer(route.FileNameAndHash(), route.Do().Process(w.take)).
 		ExpectArrival(route.Arrival{Name: "pay-*.ach", By: "0 6 * * *", Zone: "UTC", Within: 6 * time.Hour}))
 	return e
 }
@@ -300,6 +300,12 @@ func TestRerunSaysWhyItCannot(t *testing.T) {
 		w.wantRefusal(e.Rerun(w.t.Context(), "r", "deleted"), "put it back first")
 		w.wantRefusal(e.Rerun(w.t.Context(), "r", "unknown"), "no file of that name is on record")
 		w.want("history", w.history(e), []string{"deleted completed"})
+
+		wait(time.Hour)
+		w.put("deleted", "y")
+		w.wantRefusal(e.Rerun(w.t.Context(), "r", "deleted"), "another file of that name is waiting")
+		w.put("deleted", "x")
+		w.must(e.Rerun(w.t.Context(), "r", "deleted"))
 	})
 }
 
@@ -371,5 +377,43 @@ func TestAFileWhoseSplitCannotResumeRunsFromItsStartOnceReleased(t *testing.T) {
 		w.once(changed)
 
 		w.wantTaken("one", "one", "two", "three")
+	})
+}
+
+func TestYesterdaysFileSentOrRunAgainIsNoArrival(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var alarms atomic.Int32
+		w.put("pay-1.ach", "first")
+		e := w.expecting(&alarms)
+		w.start(e)
+
+		waitUntil(2, 3, 0)
+		w.must(e.Rerun(w.t.Context(), "r", "pay-1.ach"))
+		waitUntil(2, 4, 0)
+		w.put("pay-1.ach", "first")
+		waitUntil(2, 6, 1)
+
+		w.want("alarms", alarms.Load(), int32(1))
+		w.wantTaken("first", "first")
+	})
+}
+
+func TestAJobThatRunsAfterTheDeadlineTellsALateFileFromAPunctualOne(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var alarms atomic.Int32
+		w.once(w.expecting(&alarms))
+
+		waitUntil(1, 5, 0)
+		w.put("pay-1.ach", "punctual")
+		waitUntil(1, 21, 0)
+		w.once(w.expecting(&alarms))
+
+		waitUntil(2, 20, 0)
+		w.put("pay-2.ach", "late")
+		waitUntil(2, 21, 0)
+		e := w.expecting(&alarms)
+		w.onceFails(e, "before 2000-01-02T06:00:00Z")
+		w.wantProblems(e)
+		w.wantTaken("punctual", "late")
 	})
 }
