@@ -44,7 +44,7 @@ func (c *Clause) OnWhen(condition caravan.Expression) *Clause {
 	return c
 }
 
-// Handled, if true, ends the message after the clause's steps, and settles its source
+// Handled with true ends the message after the clause's steps, and settles its source
 // as for a success. The failure is still logged and counted.
 func (c *Clause) Handled(handled bool) *Clause { return c.HandledWhen(onlyIf(handled)) }
 
@@ -54,7 +54,7 @@ func (c *Clause) HandledWhen(condition caravan.Expression) *Clause {
 	return c
 }
 
-// Continued, if true, goes on with the step after the failed one, once the clause's steps have run.
+// Continued with true goes on with the step after the failed one, once the clause's steps have run.
 func (c *Clause) Continued(continued bool) *Clause { return c.ContinuedWhen(onlyIf(continued)) }
 
 // ContinuedWhen is [Clause.Continued] for the failures for which the condition holds.

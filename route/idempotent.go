@@ -30,7 +30,7 @@ func Repository(ref string) IdempotentOption {
 	return IdempotentOption{func(s *idempotentSettings) { s.repository = ref }}
 }
 
-// SkipDuplicate, if false, lets a duplicate into the block too, where the property
+// SkipDuplicate with false lets a duplicate into the block too, where the property
 // CamelDuplicateMessage tells it apart.
 func SkipDuplicate(skip bool) IdempotentOption {
 	return IdempotentOption{func(s *idempotentSettings) { s.runsDuplicates = !skip }}
