@@ -36,7 +36,10 @@ func (t *Transaction) tend() {
 		}
 		t.lock()
 		t.commitIfDue()
-		t.unlock()
+		if unwanted := t.unlockOnly(); len(unwanted) > 0 {
+			// The steps may take SQLite's lock first, and only this loop makes them let go.
+			t.tending.Go(func() { t.release(unwanted) })
+		}
 	}
 }
 

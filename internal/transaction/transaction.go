@@ -131,10 +131,15 @@ func (t *Transaction) finish(ctx context.Context, ex *caravan.Exchange, err erro
 func (t *Transaction) lock() { t.busy <- struct{}{} }
 
 // unlock then gives back the keys of what was undone, which may need SQLite's lock.
-func (t *Transaction) unlock() {
-	unwanted := t.unwanted
-	t.unwanted = nil
+func (t *Transaction) unlock() { t.release(t.unlockOnly()) }
+
+func (t *Transaction) unlockOnly() (unwanted []idempotent.Claim) {
+	unwanted, t.unwanted = t.unwanted, nil
 	<-t.busy
+	return unwanted
+}
+
+func (t *Transaction) release(unwanted []idempotent.Claim) {
 	for _, claim := range unwanted {
 		_ = claim.Release(t.chores) // or else it lapses
 	}
