@@ -17,3 +17,7 @@ func (m Message) WithHeader(name string, value any) Message {
 	m.headers = m.headers.with(name, value, 0, anyCase)
 	return m
 }
+
+// Deferred stands for a header that is still being worked out when the message
+// starts. It is called whenever the header is read, from any goroutine, and may wait.
+type Deferred func() any

@@ -276,3 +276,46 @@ func TestAFileRouteLinksNoDatabaseOrNetworkClient(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeFileIsKnownByItsContentWheneverItsTurnEnds(t *testing.T) {
+	s := newStory(t)
+	content := "first\n" + strings.Repeat(strings.Repeat("x", 1<<20)+"\n", 30) + "last\n"
+	checksum := must(caravan.Checksum(content))
+	var seen []any
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	in := route.From("file:inbox?readLock=none").RouteID("in").
+		Split(route.Lines(), route.Do().Process(func(work context.Context, ex *caravan.Exchange) error {
+			if ex.Body() == "first" || ex.Body() == "last" {
+				s.posted = append(s.posted, ex.Body().(string))
+			} else if ctx.Err() == nil {
+				stop() // long before the file can have been hashed
+				<-work.Done()
+				return work.Err()
+			}
+			return nil
+		})).
+		Process(func(_ context.Context, ex *caravan.Exchange) error {
+			seen = append(seen, ex.Header(caravan.HeaderFileChecksum))
+			return nil
+		})
+	s.write("inbox/pay.txt", content)
+	s.options = []route.Option{route.WithGracePeriod(0)}
+	engine, closeState := s.engine(in)
+	must(0, engine.Run(ctx))
+	closeState()
+	s.options = nil
+
+	s.write("inbox/pay.txt", strings.Replace(content, "last", "lost", 1))
+	_ = s.run("1 held", in)
+	s.write("inbox/pay.txt", content)
+	_ = s.run("1 completed; parts: 31 completed, 1 finished earlier", in)
+	s.write("inbox/new.txt", content)
+	_ = s.run("1 completed; parts: 32 completed", in)
+
+	engine, closeState = s.engine(in)
+	defer closeState()
+	seen = append(seen, must(engine.HistoryOf(t.Context(), "new.txt"))[0].Checksum)
+	equal(t, "posted", s.posted, []string{"first", "last", "first", "last"})
+	equal(t, "checksums", seen, []any{checksum, checksum, checksum})
+}

@@ -15,10 +15,11 @@ import (
 // A Stream is a body that is not loaded, such as a file. It can be opened any
 // number of times, also at once, and gives the same bytes each time.
 //
-// A Stream may also have either of these methods:
+// A Stream may also have any of these methods:
 //
 //	Charset() encoding.Encoding // how its text is encoded; nil means UTF-8
-//	Checksum() string           // what [Checksum] would compute
+//	Checksum() string           // what [Checksum] would compute, or "" if unknown
+//	Fingerprint() string        // like Checksum, for a split's progress alone, if that is quicker
 type Stream interface {
 	Open() (io.ReadCloser, error)
 }
@@ -59,7 +60,7 @@ func OpenText(body any) (io.ReadCloser, error) {
 
 // Checksum returns the SHA-256 of a body's bytes, in hexadecimal.
 func Checksum(body any) (string, error) {
-	if known, ok := body.(interface{ Checksum() string }); ok {
+	if known, ok := body.(interface{ Checksum() string }); ok && known.Checksum() != "" {
 		return known.Checksum(), nil
 	}
 	r, err := Open(body)

@@ -35,9 +35,16 @@ func (v *values) find(name string, rule nameRule) *values {
 
 func (v *values) get(name string, rule nameRule) any {
 	if found := v.find(name, rule); found != nil {
-		return found.value
+		return found.resolved()
 	}
 	return nil
+}
+
+func (v *values) resolved() any {
+	if deferred, ok := v.value.(Deferred); ok {
+		return deferred()
+	}
+	return v.value
 }
 
 // with returns the list with name set to value, or without name if value is nil.
@@ -68,7 +75,7 @@ func (v *values) all() iter.Seq2[string, any] {
 			nodes = append(nodes, node)
 		}
 		for _, node := range slices.Backward(nodes) {
-			if !yield(node.name, node.value) {
+			if !yield(node.name, node.resolved()) {
 				return
 			}
 		}

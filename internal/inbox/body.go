@@ -22,11 +22,10 @@ type body struct {
 	stream  caravan.Stream
 	content content
 	charset encoding.Encoding
+	hashed  chan struct{} // nil unless it is hashed late; closed when that has ended
 }
 
 func (b *body) Open() (io.ReadCloser, error) { return b.stream.Open() }
-
-func (b *body) Checksum() string { return b.content.Checksum }
 
 func (b *body) Charset() encoding.Encoding { return b.charset }
 

@@ -194,6 +194,7 @@ func (d *delivery) run(t *ticket) error {
 	}
 
 	started := time.Now()
+	endHashing := d.body.hashBeside(ctx)
 	ex := d.newExchange()
 	finish := d.resultOfEmpty
 	if !d.refusesEmpty() {
@@ -203,8 +204,10 @@ func (d *delivery) run(t *ticket) error {
 	t.leave()
 	result := finish()
 
+	endHashing(result.Outcome != caravan.Interrupted)
+
 	r := &d.record
-	r.Owed, d.dirty = newReceipt(result, started), true
+	r.Checksum, r.Owed, d.dirty = d.body.Checksum(), newReceipt(result, started), true
 	switch {
 	case result.Settles() || result.Outcome == caravan.Skipped:
 		r.Phase, r.Attempts, r.NextTry, r.Cause = phaseProcessed, 0, time.Time{}, ""

@@ -15,7 +15,7 @@ const hashBuffers = 8
 type hashingReader struct {
 	ctx    context.Context
 	source io.Reader
-	hash   hash.Hash
+	hash   hash.Hash // nil only counts
 	size   int64
 
 	full, spare chan []byte // nil until hashing has its own goroutine
@@ -30,7 +30,10 @@ func (r *hashingReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := r.source.Read(p)
-	if r.size += int64(n); r.size <= smallFile {
+	if r.size += int64(n); r.hash == nil {
+		return n, err
+	}
+	if r.size <= smallFile {
 		r.hash.Write(p[:n])
 		return n, err
 	}
@@ -57,6 +60,9 @@ func (r *hashingReader) hashBeside() {
 
 // finish returns the SHA-256 of what was read. It must be called, once.
 func (r *hashingReader) finish() string {
+	if r.hash == nil {
+		return ""
+	}
 	if r.full != nil {
 		close(r.full)
 		for range r.spare { //nolint:revive // waits for the goroutine

@@ -36,6 +36,9 @@ func (d *delivery) checkResting() error {
 // running, processed already, or resting.
 func (d *delivery) identify() error {
 	r, found := &d.record, d.body.content
+	if r.Checksum == "" && r.Outline != "" && r.Outline == found.Outline {
+		r.Checksum = found.Checksum // its last turn ended before it was hashed
+	}
 	if r.Checksum != found.Checksum || r.Again || r.Held != nil && r.Held.Released && r.Held.Checksum == found.Checksum {
 		if err := d.checkHold(found); err != nil {
 			return err

@@ -43,7 +43,16 @@ func (d *delivery) setHeaders(place string, toPath func(place string) string, se
 	set(caravan.HeaderFileAbsolutePath, d.layout.absolute(place))
 	set(caravan.HeaderFileLength, r.length())
 	set(caravan.HeaderFileLastModified, time.Unix(0, r.Modified).UnixMilli())
-	set(caravan.HeaderFileChecksum, r.Checksum)
+	if body := d.body; r.Checksum == "" && body != nil {
+		set(caravan.HeaderFileChecksum, caravan.Deferred(func() any {
+			if checksum := body.Checksum(); checksum != "" {
+				return checksum
+			}
+			return nil
+		}))
+	} else {
+		set(caravan.HeaderFileChecksum, r.Checksum)
+	}
 }
 
 // source names the file for people.

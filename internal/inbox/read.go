@@ -13,6 +13,9 @@ import (
 // smallFile is the size up to which a file is read into memory.
 const smallFile = 1 << 20
 
+// localTick is how long a local file can be written to without its time changing.
+const localTick = 20 * time.Millisecond
+
 // read makes the file's body and hashes it. It fails unless the file is as it
 // was listed, and stayed so while it was read.
 func (d *delivery) read() error {
@@ -22,6 +25,9 @@ func (d *delivery) read() error {
 	defer context.AfterFunc(d.stopping, cancel)()
 
 	f := d.file
+	if age := time.Since(time.Unix(0, f.stamp.Modified)); d.readsInPlace() && age >= 0 && age < localTick {
+		time.Sleep(localTick - age) // quicker than the second reading that so fresh a time would call for
+	}
 	readBefore := d.body != nil && d.body.content.provedBy(f.stamp)
 	if readBefore || f.stamp.Size > smallFile {
 		if err := d.checkStamp(ctx); err != nil || readBefore {
@@ -33,11 +39,14 @@ func (d *delivery) read() error {
 	var stream caravan.Stream
 	var size int64
 	var err error
-	found.Checksum, size, err = d.hash(ctx, f.place, func(r io.Reader) (err error) {
-		if d.folder.Remote || f.stamp.Size <= smallFile {
+	found.Checksum, size, err = d.pass(ctx, f.place, !d.hashesLate(), func(r io.Reader) (err error) {
+		if !d.readsInPlace() {
 			stream, err = caravan.Spool(r)
-		} else {
-			stream, err = newInPlace(d.folder.FS, d.layout.onFS(f.place), r)
+			return err
+		}
+		blocks, err := newInPlace(d.folder.FS, d.layout.onFS(f.place), r)
+		if err == nil {
+			stream, found.Outline = blocks, blocks.outline()
 		}
 		return err
 	})
@@ -51,12 +60,16 @@ func (d *delivery) read() error {
 		return err
 	}
 	found.Surplus, f.contrary = size-f.stamp.Size, nil
-	d.body = &body{stream, found, d.options.charset}
+	d.body = &body{stream: stream, content: found, charset: d.options.charset}
 	return nil
 }
 
 // hash passes the file at a place to consume, which reads it to its end.
 func (d *delivery) hash(ctx context.Context, place string, consume func(io.Reader) error) (checksum string, size int64, err error) {
+	return d.pass(ctx, place, true, consume)
+}
+
+func (d *delivery) pass(ctx context.Context, place string, hashed bool, consume func(io.Reader) error) (checksum string, size int64, err error) {
 	source, err := d.folder.FS.Open(ctx, d.layout.onFS(place), d.file.stamp.Size)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", 0, errGone
@@ -66,6 +79,9 @@ func (d *delivery) hash(ctx context.Context, place string, consume func(io.Reade
 	defer source.Close()
 
 	r := newHashingReader(ctx, d.limit(source))
+	if !hashed {
+		r.hash = nil
+	}
 	err = consume(r)
 	return r.finish(), r.size, err
 }
@@ -123,7 +139,7 @@ func (d *delivery) unsureSince() time.Time {
 
 	tick := time.Second // all that SFTP can tell
 	if !d.folder.Remote {
-		if tick = 20 * time.Millisecond; f.stamp.Modified%int64(time.Second) == 0 {
+		if tick = localTick; f.stamp.Modified%int64(time.Second) == 0 {
 			tick = 2 * time.Second // FAT
 		}
 		if time.Since(time.Unix(0, f.stamp.Modified)) >= tick {

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -51,7 +52,8 @@ func stampOf(entry filesys.Entry) stamp { return stamp{entry.Size, entry.Modifie
 
 // A content is what was found by reading a file.
 type content struct {
-	Checksum string `json:"sha256"`
+	Checksum string `json:"sha256"`            // empty while it is hashed late
+	Outline  string `json:"outline,omitempty"` // of a file that is read in place
 	stamp
 	Surplus int64 `json:"surplus,omitempty"` // the bytes that were read, less the listed size
 
@@ -188,7 +190,7 @@ func (r *record) next(key state.Key, c content) record {
 	if r.Deliveries > 0 && c.Modified <= r.Newest {
 		serial, next.Newest = r.Deliveries, r.Newest
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %s %d %d", key.Space, key.Name, c.Checksum, c.Modified, serial))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %s %d %d", key.Space, key.Name, cmp.Or(c.Outline, c.Checksum), c.Modified, serial))
 	next.ID = hex.EncodeToString(sum[:10])
 	return next
 }

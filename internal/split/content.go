@@ -19,6 +19,8 @@ func fingerprint(content any) (string, error) {
 	switch content := content.(type) {
 	case caravan.Records:
 		return fingerprint(content.Source())
+	case interface{ Fingerprint() string }:
+		return content.Fingerprint(), nil
 	case caravan.Stream, string, []byte:
 		return caravan.Checksum(content)
 	}

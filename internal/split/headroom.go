@@ -9,8 +9,8 @@ import (
 //
 // Go collects when the heap has doubled. A split keeps next to nothing, so in a
 // small program that would be every 15,000 parts, and take an eighth of the time.
-// Holding this makes it a third as often, for about 6 MiB more that is resident.
-type headroom [7 << 20]byte
+// Holding this makes it half as often, for about 4 MiB more that is resident.
+type headroom [5 << 20]byte
 
 // headroomAfter is how many parts make a split long enough to want it.
 const headroomAfter = 10_000
