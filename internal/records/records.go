@@ -14,6 +14,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/lines"
+	"github.com/caravan/caravan/internal/spooling"
 )
 
 // An Input is a body to read, with its name for errors.
@@ -22,19 +23,8 @@ type Input struct {
 	File string
 }
 
-// InputOf returns the exchange's body. The name is the unit's source, followed by
-// the file name header if that says more, as for a member of an archive.
-func InputOf(ex *caravan.Exchange) Input {
-	source := ex.Unit().Source()
-	name, _ := ex.Header(caravan.HeaderFileName).(string)
-	switch {
-	case source == "":
-		source = name
-	case !strings.HasSuffix(source, name):
-		source += " (" + name + ")"
-	}
-	return Input{ex.Body(), source}
-}
+// InputOf returns the exchange's body, with the name of its file if it has one.
+func InputOf(ex *caravan.Exchange) Input { return Input{ex.Body(), spooling.File(ex)} }
 
 // Open returns the input's text, which fails once ctx has ended.
 func (in Input) Open(ctx context.Context) (io.ReadCloser, error) {

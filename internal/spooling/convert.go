@@ -1,6 +1,7 @@
 package spooling
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -56,13 +57,14 @@ func convert(ctx context.Context, ex *caravan.Exchange, conversion func(io.Write
 	return stream, err
 }
 
-// Source names the exchange's file for people, with its name inside an archive
-// if it has another one there. It is "the body" for a message that is no file.
-func Source(ex *caravan.Exchange) string {
+// Source is [File], or "the body" for a message that is no file.
+func Source(ex *caravan.Exchange) string { return cmp.Or(File(ex), "the body") }
+
+// File names the exchange's file for people, with its name inside an archive if
+// it has another one there.
+func File(ex *caravan.Exchange) string {
 	source, name := ex.Unit().Source(), FileName(ex)
 	switch {
-	case source == "" && name == "":
-		return "the body"
 	case source == "":
 		return name
 	case strings.HasSuffix(source, name):
