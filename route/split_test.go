@@ -37,7 +37,7 @@ func TestPartsHaveTheirOwnMessageAndCamelsProperties(t *testing.T) {
 			SetHeader("h", route.Constant("part")).To("mock:parts").Stop()).
 		SetBody(route.Simple("${header.h} ${exchangeProperty.CamelSplitIndex}")).To("mock:after"))
 
-	r.mustSend("\uFEFFa\r\n\r\nb\rc\n", route.WithHeader("h", "parent"))
+	r.mustSend("\uFEFFa\r\n\r\nb\rc\n \t\n", route.WithHeader("h", "parent"))
 
 	r.wantBodies("parts", "a parent 0 false ", "b parent 1 false ", "c parent 2 true 3")
 	r.wantBodies("after", "parent ")

@@ -12,7 +12,7 @@ import (
 )
 
 // Lines splits text into its lines, as strings without their ends. Lines end in
-// LF, CRLF or CR, and may be up to 16 MiB long. Empty ones are left out.
+// LF, CRLF or CR, and may be up to 16 MiB long. Blank ones are left out.
 func Lines() caravan.Splitter { return lineSplitter{} }
 
 type lineSplitter struct{}
@@ -39,12 +39,16 @@ func (lineSplitter) Split(ctx context.Context, ex *caravan.Exchange, yield func(
 		// To make a string an any allocates, unless it is taken from an array that is one already.
 		bodies := reflect.ValueOf(group)
 		for i, line := range group[:filled] {
-			if line != "" && !yield(caravan.Part{Body: bodies.Index(i).Interface(), Record: first + i}) {
+			if !isBlank(line) && !yield(caravan.Part{Body: bodies.Index(i).Interface(), Record: first + i}) {
 				return nil
 			}
 		}
 	}
 	return reader.Err()
+}
+
+func isBlank(line string) bool {
+	return line == "" || line[0] <= ' ' && strings.Trim(line, " \t") == ""
 }
 
 // items splits the value of an [Expression].
