@@ -14,7 +14,7 @@ const MaxLength = 16 << 20
 // blockSize is how much text becomes one string, of which lines are slices.
 // That spares an allocation a line, and a line that is kept holds on to little
 // more than this and the block's first line.
-const blockSize = 4 << 10
+const blockSize = 16 << 10
 
 // A Reader yields lines that end in LF, CRLF or CR, or at the end of the text.
 // Unlike bufio.Scanner, it never yields what a read error left of a line.
