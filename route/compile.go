@@ -20,6 +20,7 @@ import (
 type program struct {
 	*Engine
 	bound     map[string]any
+	expanded  map[string]string // the properties, for Simple
 	routes    []*compiledRoute
 	byAddress map[string]*compiledRoute
 	producers map[string]caravan.Processor // for Send, by URI; guarded by Engine.mu
@@ -71,7 +72,7 @@ func (c *compiler) scopeOf(r *compiledRoute) *scope {
 // compile needs e.mu. It makes all consumers first, since a step can call any route.
 func (e *Engine) compile() (*program, error) {
 	c := newCompiler(&program{
-		Engine: e, bound: maps.Clone(e.registry),
+		Engine: e, bound: maps.Clone(e.registry), expanded: expandAll(e.properties),
 		byAddress: map[string]*compiledRoute{}, producers: map[string]caravan.Processor{},
 	})
 	c.mistakes = slices.Clone(e.misuse)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/simple"
 )
 
@@ -176,13 +177,18 @@ func (s *scope) optionalPredicate(label string, condition caravan.Expression) ca
 }
 
 func (s *scope) simpleEnv() simple.Env {
+	return simple.Env{RouteID: s.route.id, Properties: s.expanded}
+}
+
+// expandAll leaves out a property that cannot be expanded, which is a mistake only where it is used.
+func expandAll(properties component.Properties) map[string]string {
 	expanded := map[string]string{}
-	for key, value := range s.properties {
-		if value, err := s.properties.Expand(value); err == nil { // else it is a mistake only where it is used
+	for key, value := range properties {
+		if value, err := properties.Expand(value); err == nil {
 			expanded[key] = value
 		}
 	}
-	return simple.Env{RouteID: s.route.id, Properties: expanded}
+	return expanded
 }
 
 func isTrue(value any) bool {
