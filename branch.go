@@ -4,60 +4,79 @@ package caravan
 // multicast does. Unlike a part, a branch is the whole message: it keeps the
 // file name, and the record and split properties, that the message has.
 type Fork struct {
-	visit Visit
-	id    string // set by Aside, whose copies may follow each other in a long chain
-	rest  rest   // what each branch starts with, as are the next four
-
-	body         any
-	record       uint32
-	last, trying bool
+	start   Exchange // what each branch starts with, but for its family
+	passage *passage // may be nil
+	mark    *mark
 }
 
-// A branch is what tells one copy from the others.
+// A branch is one way that copies go, and the family that they have.
 type branch struct {
-	fork  *Fork
-	name  string
-	index int
-	last  bool
+	family family
+	from   *family
+	mark   *mark
+	fork   string // its id, set by Aside, whose copies may follow each other in a long chain
+	name   string
+	index  int
+	last   bool
 }
 
 // Fork starts the branches of the given step. It counts as a [Exchange.Visit] of
 // that step. Each branch starts with what the exchange holds now.
-func (ex *Exchange) Fork(step string) *Fork {
-	return &Fork{visit: ex.Pass(step), rest: ex.inheritance(), body: ex.body, record: ex.record, last: ex.last, trying: ex.trying}
+func (ex *Exchange) Fork(step string) Fork {
+	passage := ex.pass(step)
+	return Fork{passage: passage, mark: &ex.visits.mark, start: Exchange{
+		body: ex.body, headers: ex.headers, properties: ex.heritableProperties(), rest: ex.heritableRest(),
+		family: ex.family, offset: ex.offset, record: ex.record, last: ex.last, trying: ex.trying,
+	}}
 }
 
 // ID is the same whenever this message passes the step at this point of its way.
-func (f *Fork) ID() string {
-	if f.id != "" {
-		return f.id
+func (f *Fork) ID() string { return Visit{f.start.place(), *f.mark}.ID() }
+
+func (b *branch) forkID(index int) string {
+	if b.fork != "" {
+		return b.fork
 	}
-	return f.visit.ID()
+	return Visit{place{b.from, index}, *b.mark}.ID()
 }
 
 // Branch returns one copy. Its id is the fork's and its name, which must tell it
 // from its siblings. The index and last are for [PropertyMulticastIndex] and
 // [PropertyMulticastComplete].
 func (f *Fork) Branch(name string, index int, last bool) *Exchange {
-	made := &struct {
-		Exchange
-		family family
-		branch branch
-	}{branch: branch{f, name, index, last}}
-	made.Exchange = Exchange{body: f.body, rest: &f.rest, record: f.record, last: f.last, trying: f.trying}
-	made.family = family{unit: f.visit.of.family.unit, headers: f.rest.headers, depth: f.visit.of.family.depth, branch: &made.branch}
-	made.call.place = place{&made.family, f.visit.of.index}
-	return &made.Exchange
+	ex := new(f.start)
+	ex.family = &f.branch(name, index, last).family
+	return ex
+}
+
+func (f *Fork) branch(name string, index int, last bool) *branch {
+	if f.passage == nil {
+		return &f.newBranch(name, index, last).thing
+	}
+	for known := f.passage.branches.newest.Load(); known != nil; known = known.older {
+		if b := &known.thing; b.index == index && b.last == last && b.name == name {
+			return b
+		}
+	}
+	made := f.newBranch(name, index, last)
+	made.thing.family.passages = &passages{}
+	f.passage.branches.put(made)
+	return &made.thing
+}
+
+func (f *Fork) newBranch(name string, index int, last bool) *shelved[branch] {
+	from := f.start.family
+	made := &shelved[branch]{thing: branch{from: from, mark: f.mark, name: name, index: index, last: last}}
+	made.thing.family = family{unit: from.unit, depth: from.depth, first: from.first, branch: &made.thing}
+	return made
 }
 
 // Aside returns a copy that runs beside the message. It has the input's journal
 // in a unit of its own, which the caller must have flushed.
 func (f *Fork) Aside(name string) *Exchange {
-	ex, outer := f.Branch(name, -1, false), f.visit.of.family.unit
-	if f.id == "" {
-		f.id = f.visit.ID()
-	}
-	ex.call.family.unit = outer.beside()
+	ex, b := new(f.start), &f.newBranch(name, -1, false).thing
+	b.fork, b.family.unit = f.ID(), b.family.unit.beside()
+	ex.family = &b.family
 	ex.trying = false // its failures cannot come back to the caller
 	if failure := ex.Failure(); failure != nil {
 		ex.SetFailure(new(*failure)) // the message's own is yet to get its outcome
@@ -67,10 +86,10 @@ func (f *Fork) Aside(name string) *Exchange {
 
 // Detach moves an exchange from [Exchange.Copy] to a unit of its own, as that of [Fork.Aside]. It keeps its id.
 func (ex *Exchange) Detach() {
-	own := *ex.call.family
-	own.unit = own.unit.beside()
+	own := *ex.family
+	own.unit, own.passages = own.unit.beside(), nil
 	own.unit.parts = ex.Unit().Parts()
-	ex.call.family = &own
+	ex.family = &own
 }
 
 func (u *Unit) beside() *Unit {
@@ -79,18 +98,7 @@ func (u *Unit) beside() *Unit {
 }
 
 // IsBranch reports whether a [Fork] made the exchange.
-func (ex *Exchange) IsBranch() bool { return ex.call.family.branch != nil }
-
-// inheritance is what the exchange's parts and branches start with.
-func (ex *Exchange) inheritance() rest {
-	start := rest{headers: ex.rest.headers, properties: ex.rest.properties, failure: ex.rest.failure}
-	if b := ex.call.family.branch; b != nil && b.index >= 0 {
-		start.properties = start.properties.
-			with(PropertyMulticastIndex, b.index, 0, exactCase).
-			with(PropertyMulticastComplete, b.last, 0, exactCase)
-	}
-	return start
-}
+func (ex *Exchange) IsBranch() bool { return ex.family.branch != nil }
 
 // property works out Camel's multicast properties on demand.
 func (b *branch) property(name string) (value any, ok bool) {

@@ -3,7 +3,6 @@ package caravan
 import (
 	"context"
 	"iter"
-	"strconv"
 	"strings"
 )
 
@@ -15,63 +14,33 @@ type Processor func(ctx context.Context, ex *Exchange) error
 // code may keep one, or its body. It is for one goroutine at a time.
 type Exchange struct {
 	// A split makes one for each record, and the collector's work is the larger
-	// part of a record's cost. So all but these few fields is in rest.
-	body    any
-	rest    *rest
-	call    handlerContext // its place, and the context of its first typed handler, which then allocates nothing
-	record  uint32         // 0 if it is index+1, or too large
-	path    uint32         // a hash of the calls that it is in; see Within
-	last    bool
-	stopped bool
-	trying  bool // see Try
-	owns    bool // whether rest is this exchange's alone
-}
-
-// A place is what makes an exchange's id. It never changes, so a handler may keep it.
-type place struct {
-	family *family
-	index  int // among the parts of a split
-}
-
-func (p *place) id() string {
-	if b := p.family.branch; b != nil {
-		if p.family.depth == 0 {
-			return b.fork.ID() + "-" + b.name
-		}
-		return b.fork.ID() + "-" + b.name + "-" + strconv.Itoa(p.index) // as a part's ends, so that a replay can be one
-	}
-	if p.family.depth == 0 {
-		return p.family.unit.id()
-	}
-	return p.family.idPrefix + strconv.Itoa(p.index)
-}
-
-// rest is shared by the parts of a split until one of them changes something.
-type rest struct {
+	// part of a record's cost. So what few steps change is in rest, and what
+	// none does is in family.
+	body       any
 	headers    *values
 	properties *values
 	visits     *visits
-	failure    *Failure
-
-	originalBody any // set once the rest is owned
+	rest       *rest
+	family     *family
+	offset     uint32 // from the family's first index
+	record     uint32 // 0 if it is index+1, or too large
+	path       uint32 // a hash of the calls that it is in; see Within
+	last       bool
+	stopped    bool
+	trying     bool // see Try
+	owns       bool // whether rest is this exchange's alone
 }
 
-// family is what never differs between the parts of one split. An exchange that
-// is not a part has a family to itself.
-type family struct {
-	unit     *Unit
-	headers  *values // the headers that each member starts with
-	idPrefix string
-	depth    int
-	branch   *branch // nil unless its one member is a branch
+// rest is shared by the parts of a split until one of them fails or changes its body.
+type rest struct {
+	failure  *Failure
+	original Message // its body is set once the rest is owned
 }
 
 // own returns the exchange's rest, ready to be changed.
 func (ex *Exchange) own() *rest {
 	if !ex.owns {
-		own := *ex.rest
-		own.originalBody = ex.body
-		ex.rest, ex.owns = &own, true
+		ex.rest, ex.owns = &rest{ex.rest.failure, Message{ex.body, ex.rest.original.headers}}, true
 	}
 	return ex.rest
 }
@@ -85,7 +54,7 @@ func NewExchange(body any) *Exchange {
 // ID identifies the message. For a message from a durable input such as a file,
 // and for each of its parts, it is the same after a restart, so a destination
 // can use it to drop a repeat.
-func (ex *Exchange) ID() string { return ex.call.id() }
+func (ex *Exchange) ID() string { return ex.place().id() }
 
 // Body returns the body as it is. A file's body is a [Stream]; see [BodyAs].
 func (ex *Exchange) Body() any { return ex.body }
@@ -98,23 +67,20 @@ func (ex *Exchange) SetBody(body any) {
 }
 
 // Header returns a header's value, or nil. Header names ignore case.
-func (ex *Exchange) Header(name string) any { return ex.rest.headers.get(name, anyCase) }
+func (ex *Exchange) Header(name string) any { return ex.headers.get(name, anyCase) }
 
 // SetHeader sets a header. A nil value removes it.
 func (ex *Exchange) SetHeader(name string, value any) {
-	own := ex.own()
-	own.headers = own.headers.with(name, value, ex.call.family.depth, anyCase)
+	ex.headers = ex.headers.with(name, value, ex.family.depth, anyCase)
 }
 
 // RemoveHeaders removes the headers whose names match.
 func (ex *Exchange) RemoveHeaders(matches func(name string) bool) {
-	if kept := ex.rest.headers.less(matches); kept != ex.rest.headers {
-		ex.own().headers = kept
-	}
+	ex.headers = ex.headers.less(matches)
 }
 
 // Headers yields every header.
-func (ex *Exchange) Headers() iter.Seq2[string, any] { return ex.rest.headers.all() }
+func (ex *Exchange) Headers() iter.Seq2[string, any] { return ex.headers.all() }
 
 // Property returns a property's value, or nil. Unlike headers, properties are
 // not sent anywhere, survive a redelivery, and have case-sensitive names.
@@ -124,28 +90,26 @@ func (ex *Exchange) Property(name string) any {
 			return value
 		}
 	}
-	if b := ex.call.family.branch; b != nil {
+	if b := ex.family.branch; b != nil {
 		if value, ok := b.property(name); ok {
 			return value
 		}
 	}
-	return ex.rest.properties.get(name, exactCase)
+	return ex.properties.get(name, exactCase)
 }
 
 // SetProperty sets a property. A nil value removes it.
 func (ex *Exchange) SetProperty(name string, value any) {
-	own := ex.own()
-	own.properties = own.properties.with(name, value, ex.call.family.depth, exactCase)
+	ex.properties = ex.properties.with(name, value, ex.family.depth, exactCase)
 }
 
 // RemoveProperties removes the properties whose names match, and no variable.
 func (ex *Exchange) RemoveProperties(matches func(name string) bool) {
-	own := ex.own()
-	own.properties = own.properties.less(func(name string) bool { return !strings.HasPrefix(name, variablePrefix) && matches(name) })
+	ex.properties = ex.properties.less(func(name string) bool { return !strings.HasPrefix(name, variablePrefix) && matches(name) })
 }
 
 // Properties yields every property that was set with [Exchange.SetProperty].
-func (ex *Exchange) Properties() iter.Seq2[string, any] { return ex.rest.properties.all() }
+func (ex *Exchange) Properties() iter.Seq2[string, any] { return ex.properties.all() }
 
 // Stop ends the exchange after the current step, as a success.
 func (ex *Exchange) Stop() { ex.stopped = true }
@@ -154,13 +118,12 @@ func (ex *Exchange) Stop() { ex.stopped = true }
 func (ex *Exchange) Stopped() bool { return ex.stopped }
 
 // Unit returns the unit of work that the exchange belongs to.
-func (ex *Exchange) Unit() *Unit { return ex.call.family.unit }
+func (ex *Exchange) Unit() *Unit { return ex.family.unit }
 
 // Copy returns an exchange with the same id and content that later steps do
 // not change. The body and the values themselves are shared, not cloned.
 func (ex *Exchange) Copy() *Exchange {
 	copied := *ex
-	copied.call.Context = nil
 	if ex.owns {
 		copied.rest = new(*ex.rest)
 	}
@@ -192,9 +155,7 @@ func (ex *Exchange) Quietly(process func(copied *Exchange) error) error {
 	copied := ex.Copy()
 	copied.stopped = false
 	err := process(copied)
-	if copied.rest.visits != ex.rest.visits {
-		ex.own().visits = copied.rest.visits
-	}
+	ex.visits = copied.visits
 	return err
 }
 
@@ -210,18 +171,18 @@ type Snapshot struct {
 // Snapshot notes what [Exchange.Restore] needs. It copies no data, so a body
 // that a step changes in place stays changed.
 func (ex *Exchange) Snapshot() Snapshot {
-	return Snapshot{Message{ex.body, ex.rest.headers}, ex.rest.visits}
+	return Snapshot{Message{ex.body, ex.headers}, ex.visits}
 }
 
 // Restore readies the exchange to run a step again. Properties are kept.
 func (ex *Exchange) Restore(s Snapshot) {
-	own := ex.own()
-	ex.body, own.headers, own.visits, ex.stopped = s.message.body, s.message.headers, s.visits, false
+	ex.own()
+	ex.body, ex.headers, ex.visits, ex.stopped = s.message.body, s.message.headers, s.visits, false
 }
 
 // RestoreOriginal puts back the body and headers that the exchange began with:
 // those of the input or, in a split, those of the part.
 func (ex *Exchange) RestoreOriginal() {
-	own := ex.own()
-	ex.body, own.headers, ex.stopped = own.originalBody, ex.call.family.headers, false
+	original := ex.own().original
+	ex.body, ex.headers, ex.stopped = original.body, original.headers, false
 }

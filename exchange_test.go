@@ -3,7 +3,9 @@ package caravan_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -170,4 +172,60 @@ func TestStampGivesEachPartItsOwnPropertiesBack(t *testing.T) {
 			part.SetProperty("a", "changed")
 		}
 	}
+}
+
+func TestPartsKeepTheirIndexAndIDPastFourBillion(t *testing.T) {
+	parts := caravan.NewExchange(nil).Parts("id")
+	indexes := []int{0, math.MaxUint32, math.MaxUint32 + 1, math.MaxUint32 + 2, 3 * math.MaxUint32, 7}
+	var made []*caravan.Exchange
+	for _, index := range indexes {
+		made = append(made, parts.Exchange(caravan.Part{}, index, false))
+	}
+	for i, part := range made {
+		fork := part.Fork("step")
+		want := fmt.Sprintf("id-%d-step-way-%[1]d", indexes[i])
+		if id := fork.Branch("way", 0, true).ID(); part.Index() != indexes[i] || id != want {
+			t.Errorf("part %d has the index %d, and its branch the id %s", indexes[i], part.Index(), id)
+		}
+	}
+}
+
+// Parts share what they can, which must never show.
+func TestAPartGetsTheSameIDsWhateverItsSiblingsHaveDone(t *testing.T) {
+	type move struct {
+		Kind int
+		Name string
+	}
+	moves := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) move {
+		return move{rapid.IntRange(0, 5).Draw(t, "kind"), rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "name")}
+	}), 0, 50)
+	walk := func(ex *caravan.Exchange, way []move) (ids []string) {
+		for i, m := range way {
+			switch m.Kind {
+			case 0:
+				ex.Carry(m.Name)
+			case 1:
+				ex.SetFailure(&caravan.Failure{})
+			case 2:
+				fork := ex.Fork("fork")
+				ex = fork.Branch(m.Name, i%2, m.Name == "a")
+			case 3:
+				_ = ex.Within(t.Context(), m.Name, func(context.Context, *caravan.Exchange) error {
+					ids = append(ids, ex.Visit("a"))
+					return nil
+				})
+			}
+			ids = append(ids, ex.Visit(m.Name), fmt.Sprint(ex.Property(caravan.PropertyMulticastIndex)))
+		}
+		return ids
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		together := caravan.NewExchange(nil).Parts("id")
+		for index, way := range rapid.SliceOfN(moves, 2, 6).Draw(t, "ways") {
+			alone := caravan.NewExchange(nil).Parts("id").Exchange(caravan.Part{}, index, false)
+			if got, want := walk(together.Exchange(caravan.Part{}, index, false), way), walk(alone, way); !slices.Equal(got, want) {
+				t.Fatalf("part %d has the ids %v, and alone %v", index, got, want)
+			}
+		}
+	})
 }

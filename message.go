@@ -36,12 +36,12 @@ func (m Message) WithHeader(name string, value any) Message {
 }
 
 // Message returns the exchange's body and headers as they are now.
-func (ex *Exchange) Message() Message { return Message{ex.body, ex.rest.headers} }
+func (ex *Exchange) Message() Message { return Message{ex.body, ex.headers} }
 
 // SetMessage replaces the body and all headers.
 func (ex *Exchange) SetMessage(m Message) {
-	own := ex.own()
-	ex.body, own.headers = m.body, m.headers.noDeeperThan(ex.call.family.depth)
+	ex.own()
+	ex.body, ex.headers = m.body, m.headers.noDeeperThan(ex.family.depth)
 }
 
 // Deferred stands for a header that is still being worked out when the message
@@ -50,13 +50,12 @@ type Deferred func() any
 
 // ReceiveHeader is [Exchange.SetHeader] for a component that adds the headers of a reply.
 func (ex *Exchange) ReceiveHeader(name string, value any) {
-	own := ex.own()
-	own.headers = own.headers.withReceived(name, value, ex.call.family.depth)
+	ex.headers = ex.headers.withReceived(name, value, ex.family.depth)
 }
 
 // Received reports whether a header came with the message or with a reply, and no
 // step has set it since, not even to the same value.
 func (ex *Exchange) Received(header string) bool {
-	found := ex.rest.headers.find(header, anyCase)
+	found := ex.headers.find(header, anyCase)
 	return found != nil && found.received
 }

@@ -35,27 +35,26 @@ type Part struct {
 
 // Parts makes the exchanges for the parts of one split, on one goroutine.
 type Parts struct {
-	family *family
-	rest   *rest
-	slab   []Exchange
-	taken  int // from slab
-	trying bool
+	start Exchange // what each part starts with
+	slab  []Exchange
+	taken int // from slab
 }
 
 // largestSlab is how many exchanges come from one allocation. It is small because
-// an exchange that is kept holds on to its neighbours. With 28 it fills 2 KiB.
-const largestSlab = 28
+// an exchange that is kept holds on to its neighbours. With 47 it fills a size of
+// which Go's allocator sets aside several pages at a time.
+const largestSlab = 47
 
 // Parts starts a split of the exchange. The id comes from [Exchange.Visit]. Each
 // part starts with the headers and properties that the exchange has now.
 func (ex *Exchange) Parts(id string) *Parts {
-	parent, outer := ex.inheritance(), ex.call.family
-	return &Parts{
-		family: &family{unit: outer.unit, headers: parent.headers, idPrefix: id + "-", depth: outer.depth + 1},
-		rest:   &parent,
-		trying: ex.trying,
-	}
+	parts := &family{unit: ex.family.unit, idPrefix: id + "-", depth: ex.family.depth + 1, passages: &passages{}}
+	return &Parts{start: Exchange{headers: ex.headers, properties: ex.heritableProperties(), rest: ex.heritableRest(), family: parts, trying: ex.trying}}
 }
+
+// RunIn names the context that the parts' steps will get, before any part is made.
+// It must be comparable. Typed handlers that are called with it allocate nothing.
+func (p *Parts) RunIn(ctx context.Context) { p.start.family.ctx = ctx }
 
 // Exchange returns the exchange for the part at index, counted from 0.
 func (p *Parts) Exchange(part Part, index int, last bool) *Exchange {
@@ -64,33 +63,40 @@ func (p *Parts) Exchange(part Part, index int, last bool) *Exchange {
 	}
 	ex := &p.slab[p.taken]
 	p.taken++
-	ex.body, ex.rest, ex.call.place, ex.last = rereadable(part.Body), p.rest, place{p.family, index}, last
-	ex.trying = p.trying
+	offset := uint64(index - p.start.family.first) //nolint:gosec // a negative one is out of range too
+	if offset > math.MaxUint32 {
+		p.startFamilyAt(index)
+		offset = 0
+	}
+	*ex = p.start
+	ex.body, ex.offset, ex.last = rereadable(part.Body), uint32(offset), last
 	if part.Record > 0 && int64(part.Record) <= math.MaxUint32 {
 		ex.record = uint32(part.Record)
 	}
 	if part.FileName != "" {
-		ex.startWithName(part.FileName)
+		ex.SetHeader(HeaderFileName, part.FileName)
+		ex.own().original.headers = ex.headers
 	}
 	return ex
 }
 
-// startWithName gives a new part a file name of its own, as part of its original message.
-func (ex *Exchange) startWithName(fileName string) {
-	ex.SetHeader(HeaderFileName, fileName)
-	own := *ex.call.family
-	own.headers = ex.rest.headers
-	ex.call.family = &own
+func (p *Parts) startFamilyAt(index int) {
+	next := *p.start.family
+	next.first, next.passages = index, &passages{}
+	p.start.family = &next
 }
 
 // IsPart reports whether a split made the exchange.
-func (ex *Exchange) IsPart() bool { return ex.call.family.depth > 0 }
+func (ex *Exchange) IsPart() bool { return ex.family.depth > 0 }
+
+// Index returns a part's position among the parts, counted from 0.
+func (ex *Exchange) Index() int { return ex.family.first + int(ex.offset) }
 
 // Record returns where a part stands in its message, counted from 1; see
 // [Part]. It is 0 for an exchange that is not a part.
 func (ex *Exchange) Record() int {
 	if ex.record == 0 && ex.IsPart() {
-		return ex.call.index + 1
+		return ex.Index() + 1
 	}
 	return int(ex.record)
 }
@@ -98,20 +104,19 @@ func (ex *Exchange) Record() int {
 // Inherits reports whether a part has the named header from its parent, as all
 // its siblings do, rather than from a step that ran for this part.
 func (ex *Exchange) Inherits(header string) bool {
-	found := ex.rest.headers.find(header, anyCase)
-	return found != nil && int(found.depth) < ex.call.family.depth
+	found := ex.headers.find(header, anyCase)
+	return found != nil && int(found.depth) < ex.family.depth
 }
 
 // AmendHeader is [Exchange.SetHeader], except that a header that was inherited
 // still counts as such. It is for a change that all of a part's siblings may make
 // alike, such as a new ending for the file name, which must not make them collide.
 func (ex *Exchange) AmendHeader(name string, value any) {
-	own := ex.own()
-	depth := ex.call.family.depth
-	if found := own.headers.find(name, anyCase); found != nil {
+	depth := ex.family.depth
+	if found := ex.headers.find(name, anyCase); found != nil {
 		depth = int(found.depth)
 	}
-	own.headers = own.headers.with(name, value, depth, anyCase)
+	ex.headers = ex.headers.with(name, value, depth, anyCase)
 }
 
 // splitProperty works out Camel's split properties on demand, which spares
@@ -119,12 +124,12 @@ func (ex *Exchange) AmendHeader(name string, value any) {
 func (ex *Exchange) splitProperty(name string) (value any, ok bool) {
 	switch name {
 	case PropertySplitIndex:
-		return ex.call.index, true
+		return ex.Index(), true
 	case PropertySplitComplete:
 		return ex.last, true
 	case PropertySplitSize:
 		if ex.last {
-			return ex.call.index + 1, true
+			return ex.Index() + 1, true
 		}
 		return nil, true
 	}

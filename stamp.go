@@ -22,23 +22,22 @@ func (s *Stamp) With(name string, value any) *Stamp { return &Stamp{name: name, 
 
 // Stamp sets the stamp's properties.
 func (ex *Exchange) Stamp(s *Stamp) {
-	own := ex.own()
-	from := own.properties
+	from := ex.properties
 	if last := s.last.Load(); last != nil && last.from == from {
-		own.properties = last.to
+		ex.properties = last.to
 		return
 	}
 
 	var room [4]*Stamp
 	all := room[:0]
 	for each := s; each != nil; each = each.next {
-		own.properties, all = own.properties.with(each.name, nil, 0, exactCase), append(all, each)
+		ex.properties, all = ex.properties.with(each.name, nil, 0, exactCase), append(all, each)
 	}
 	for _, each := range slices.Backward(all) {
-		own.properties = own.properties.with(each.name, each.value, 0, exactCase)
+		ex.properties = ex.properties.with(each.name, each.value, 0, exactCase)
 	}
 	// What an exchange has set for itself makes a list that no other will come with.
-	if from == nil || ex.IsPart() && int(from.depth) < ex.call.family.depth {
-		s.last.Store(&stamped{from, own.properties})
+	if from == nil || ex.IsPart() && int(from.depth) < ex.family.depth {
+		s.last.Store(&stamped{from, ex.properties})
 	}
 }

@@ -109,35 +109,3 @@ func openedReader[T any](ex *Exchange, body T) io.Closer {
 	closer, _ := any(body).(io.ReadCloser)
 	return closer
 }
-
-// MessageID returns [Exchange.ID] inside a function given to [Handle] or [Map],
-// and "" anywhere else.
-func MessageID(ctx context.Context) string {
-	if p, ok := ctx.Value(exchangeKey{}).(*place); ok {
-		return p.id()
-	}
-	return ""
-}
-
-type exchangeKey struct{}
-
-// handlerContext never uses the exchange's own twice, as a handler may keep its context.
-func (ex *Exchange) handlerContext(ctx context.Context) context.Context {
-	if ex.call.Context != nil {
-		return &handlerContext{ctx, ex.call.place}
-	}
-	ex.call.Context = ctx
-	return &ex.call
-}
-
-type handlerContext struct {
-	context.Context
-	place
-}
-
-func (c *handlerContext) Value(key any) any {
-	if key == (exchangeKey{}) {
-		return &c.place
-	}
-	return c.Context.Value(key)
-}

@@ -50,10 +50,13 @@ func NewUnit(input Input) *Unit { return &Unit{input: input} }
 
 // NewExchange returns the exchange that carries the input's message.
 func (u *Unit) NewExchange(m Message) *Exchange {
-	return &Exchange{
-		body: m.body, owns: true, rest: &rest{headers: m.headers, originalBody: m.body},
-		call: handlerContext{place: place{family: &family{unit: u, headers: m.headers}}},
-	}
+	made := &struct {
+		Exchange
+		rest   rest
+		family family
+	}{rest: rest{original: m}, family: family{unit: u}}
+	made.Exchange = Exchange{body: m.body, headers: m.headers, rest: &made.rest, family: &made.family, owns: true}
+	return &made.Exchange
 }
 
 func (u *Unit) id() string {

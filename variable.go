@@ -7,7 +7,7 @@ const variablePrefix = "CaravanVariable:"
 // Variable returns the value of one of the exchange's variables, or nil. Variables
 // are like properties, except that only routes set them, and never Caravan.
 func (ex *Exchange) Variable(name string) any {
-	return ex.rest.properties.get(variablePrefix+name, exactCase)
+	return ex.properties.get(variablePrefix+name, exactCase)
 }
 
 // SetVariable sets a variable. A nil value removes it.

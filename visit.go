@@ -13,7 +13,12 @@ func (ex *Exchange) Visit(step string) string { return ex.Pass(step).ID() }
 
 // A Visit is a run of a step, whose id is made only when it is asked for.
 type Visit struct {
-	of      place
+	of place
+	mark
+}
+
+// A mark tells one run of a step from the message's other runs.
+type mark struct {
 	step    string
 	earlier int
 	path    uint32
@@ -21,22 +26,51 @@ type Visit struct {
 	failing bool   // what is sent about a failure is never a repeat of what is sent without one
 }
 
+func (m *mark) isAt(step string, path uint32, failing bool) bool {
+	return m.path == path && m.failing == failing && m.step == step
+}
+
 // Pass is [Exchange.Visit] for a step that seldom needs the id.
 func (ex *Exchange) Pass(step string) Visit {
-	own := ex.own()
-	v := Visit{of: ex.call.place, step: step, path: ex.path, failing: own.failure != nil}
-	if own.visits != nil {
-		v.carried = own.visits.carried
+	ex.pass(step)
+	return Visit{ex.place(), ex.visits.mark}
+}
+
+// A passage leads from one list of visits to the next. The parts of a split mostly
+// go the same way, and then share their lists.
+type passage struct {
+	from     *visits
+	to       visits
+	branches shelf[branch] // that the step has sent copies down
+}
+
+type passages = shelf[passage]
+
+// pass counts a visit. It returns nil if the exchange has nobody to share with.
+func (ex *Exchange) pass(step string) *passage {
+	known, failing := ex.family.passages, ex.rest.failure != nil
+	if known == nil {
+		ex.visits = new(ex.visits.counting(step, ex.path, failing))
+		return nil
 	}
-	own.visits, v.earlier = own.visits.counting(v)
-	return v
+	found := known.newest.Load()
+	for found != nil && (found.thing.from != ex.visits || !found.thing.to.isAt(step, ex.path, failing)) {
+		found = found.older
+	}
+	if found == nil {
+		found = &shelved[passage]{thing: passage{from: ex.visits, to: ex.visits.counting(step, ex.path, failing)}}
+		known.put(found)
+	}
+	ex.visits = &found.thing.to
+	return &found.thing
 }
 
 // Carry says that the exchange has taken in another input, which will be settled
 // with it. Its later sends are no repeats of those that it made with another.
 func (ex *Exchange) Carry(inputID string) {
-	mark := ex.Pass("carry")
-	ex.rest.visits.carried = crc32.Update(mark.carried, crc32.IEEETable, []byte(inputID)) // the node is new, so nobody shares it yet
+	next := ex.visits.counting("carry", ex.path, ex.rest.failure != nil)
+	next.carried = crc32.Update(next.carried, crc32.IEEETable, []byte(inputID))
+	ex.visits = &next
 }
 
 // Alone returns the visit as it would be if the exchange carried no other input. It
@@ -65,33 +99,31 @@ func (v Visit) ID() string {
 	return v.of.id() + "-" + v.step + string(marks)
 }
 
-// visits is an immutable list of how often each step has run.
+// visits is an immutable list of the latest run of each step, newest first.
 type visits struct {
-	step    string
-	count   int
-	path    uint32
-	carried uint32 // that of the first node counts
-	failing bool
-	next    *visits
+	mark
+	next *visits
 }
 
-// counting returns the list with v counted, and how many like it were before.
-func (l *visits) counting(v Visit) (*visits, int) {
-	rest, earlier := l.without(v)
-	return &visits{v.step, earlier + 1, v.path, v.carried, v.failing, rest}, earlier
+// counting returns the list with one more run.
+func (l *visits) counting(step string, path uint32, failing bool) visits {
+	counted := visits{mark: mark{step: step, path: path, failing: failing}}
+	if l != nil {
+		counted.carried = l.carried
+	}
+	counted.next, counted.earlier = l.without(step, path, failing)
+	return counted
 }
 
-func (l *visits) without(v Visit) (rest *visits, count int) {
+func (l *visits) without(step string, path uint32, failing bool) (rest *visits, runs int) {
 	if l == nil {
 		return nil, 0
 	}
-	if l.step == v.step && l.path == v.path && l.failing == v.failing {
-		return l.next, l.count
+	if l.isAt(step, path, failing) {
+		return l.next, l.earlier + 1
 	}
-	if rest, count = l.next.without(v); count == 0 {
+	if rest, runs = l.next.without(step, path, failing); runs == 0 {
 		return l, 0
 	}
-	kept := *l
-	kept.next = rest
-	return &kept, count
+	return &visits{l.mark, rest}, runs
 }

@@ -13,8 +13,9 @@ const MaxLength = 16 << 20
 
 // blockSize is how much text becomes one string, of which lines are slices.
 // That spares an allocation a line, and a line that is kept holds on to little
-// more than this and the block's first line.
-const blockSize = 16 << 10
+// more than this and the block's first line. For this size Go's allocator sets aside
+// room for several at a time.
+const blockSize = 18 << 10
 
 // A Reader yields lines that end in LF, CRLF or CR, or at the end of the text.
 // Unlike bufio.Scanner, it never yields what a read error left of a line.
@@ -100,12 +101,11 @@ func (r *Reader) fill() {
 
 // take moves the buffer's first n bytes to the block.
 func (r *Reader) take(n int) {
-	block := string(r.buffer[:n])
-	r.buffer = r.buffer[:copy(r.buffer, r.buffer[n:])]
-
-	endsInCR := strings.HasSuffix(block, "\r")
+	block := r.buffer[:n]
+	endsInCR := bytes.HasSuffix(block, []byte("\r"))
 	if r.afterCR {
-		block = strings.TrimPrefix(block, "\n")
+		block = bytes.TrimPrefix(block, []byte("\n"))
 	}
-	r.block, r.afterCR, r.hasCR = block, endsInCR, strings.IndexByte(block, '\r') >= 0
+	r.afterCR, r.hasCR, r.block = endsInCR, bytes.IndexByte(block, '\r') >= 0, string(block)
+	r.buffer = r.buffer[:copy(r.buffer, r.buffer[n:])]
 }

@@ -57,7 +57,7 @@ type end struct {
 type turn struct {
 	*Step
 	parent   *caravan.Exchange
-	fork     *caravan.Fork
+	fork     caravan.Fork
 	branches []Branch
 	ledger   *ledger // nil while there is nothing to read or write
 }

@@ -20,8 +20,8 @@ type ending struct {
 // AwaitEnd returns the id of the innermost split that ex is in, and has its end told
 // of. It returns "" if there is none, as for the replay of a part or a copy that runs aside.
 func AwaitEnd(ctx context.Context, ex *caravan.Exchange) string {
-	in, ok := ctx.Value(enclosingKey{}).(enclosing)
-	if !ok || in.unit != ex.Unit() {
+	in := enclosingOf(ctx, ex)
+	if in == nil {
 		return ""
 	}
 	if !in.end.awaited.Load() {

@@ -11,21 +11,19 @@ import (
 // write of its own and is dropped when the part is finished.
 type Memo struct {
 	ex *caravan.Exchange
-	enclosing
+	*enclosing // nil unless it is InSplit
 }
 
 // MemoOf returns the memo of a message.
 func MemoOf(ctx context.Context, ex *caravan.Exchange) Memo {
 	if ex.IsPart() {
-		if outer, ok := ctx.Value(enclosingKey{}).(enclosing); ok && outer.unit == ex.Unit() {
-			return Memo{ex, outer}
-		}
+		return Memo{ex, enclosingOf(ctx, ex)}
 	}
 	return Memo{ex: ex}
 }
 
 // InSplit reports whether the memo goes with the progress of a split.
-func (m Memo) InSplit() bool { return m.progress != nil }
+func (m Memo) InSplit() bool { return m.enclosing != nil }
 
 // IsBlank reports, at little cost, that nothing can have been written. A message
 // that is not durable passes a step again only after a failure.
@@ -70,7 +68,4 @@ func (m Memo) WhenRecorded(recorded func(durable bool)) {
 // Position counts the parts of a split from a start that is the same in each turn.
 func (m Memo) Position() uint64 { return m.offset + uint64(m.part()) } //nolint:gosec // an index is not negative
 
-func (m Memo) part() int {
-	index, _ := m.ex.Property(caravan.PropertySplitIndex).(int)
-	return index
-}
+func (m Memo) part() int { return m.ex.Index() }

@@ -52,8 +52,6 @@ type enclosing struct {
 	within   *transacted // nil outside Transacted
 }
 
-type enclosingKey struct{}
-
 type callsKey struct{}
 
 // Through notes a call on the way to a split.
@@ -75,12 +73,11 @@ func (s *Step) progressOrigin(ctx context.Context, ex *caravan.Exchange) progres
 
 // InnerProgress returns what the splits of a part have finished, which its journal does not say.
 func InnerProgress(ctx context.Context, part *caravan.Exchange) []caravan.Note {
-	outer, ok := ctx.Value(enclosingKey{}).(enclosing)
-	if !ok || outer.unit != part.Unit() {
+	outer := enclosingOf(ctx, part)
+	if outer == nil {
 		return nil
 	}
-	index, _ := part.Property(caravan.PropertySplitIndex).(int)
-	return outer.progress.InnerNotes(index)
+	return outer.progress.InnerNotes(part.Index())
 }
 
 // Process splits the exchange, which itself stays as it is unless there is a strategy.
@@ -103,12 +100,12 @@ func (s *Step) Process(ctx context.Context, ex *caravan.Exchange) error {
 	if tx := transaction.Of(ctx, ex); tx != nil {
 		return s.processWithin(ctx, tx, ex, whole, id, content)
 	}
-	if outer, ok := ctx.Value(enclosingKey{}).(enclosing); ok && outer.unit == ex.Unit() {
-		index, _ := ex.Property(caravan.PropertySplitIndex).(int)
-		if outer.progress, err = outer.progress.Inner(index, id, content); err != nil {
+	if outer := enclosingOf(ctx, ex); outer != nil {
+		in := *outer
+		if in.progress, err = outer.progress.Inner(ex.Index(), id, content); err != nil {
 			return s.Handler.Abandon(ctx, ex, s.Name, err)
 		}
-		t := s.newTurn(ctx, ex, id, outer)
+		t := s.newTurn(ctx, ex, id, in)
 		t.run(whole)
 		return t.verdict(ctx)
 	}

@@ -71,15 +71,15 @@ func (w *transacted) part(index int) transaction.Part {
 
 // IsInseparable reports whether ex is a part that goes in with all the others or not at all.
 func IsInseparable(ctx context.Context, ex *caravan.Exchange) bool {
-	within := MemoOf(ctx, ex).within
-	return within != nil && within.allOrNothing && transaction.Of(ctx, ex) != nil
+	memo := MemoOf(ctx, ex)
+	return memo.InSplit() && memo.within != nil && memo.within.allOrNothing && transaction.Of(ctx, ex) != nil
 }
 
 // SetAside is for a message that has gone to a channel from which it can come back.
 // If it is a part, its split will not run it again, even after a rollback.
 func SetAside(ctx context.Context, ex *caravan.Exchange) error {
 	memo, tx := MemoOf(ctx, ex), transaction.Of(ctx, ex)
-	if tx == nil || memo.within == nil {
+	if tx == nil || !memo.InSplit() || memo.within == nil {
 		return nil
 	}
 	return tx.SetAside(memo.within.part(memo.part()))

@@ -33,7 +33,6 @@ type turn struct {
 	submitted int64
 	resumed   int64
 	readErr   error
-	headroom  *headroom
 
 	watched                      bool // only then are the next two kept
 	completedSoFar, resumedSoFar atomic.Int64
@@ -62,13 +61,15 @@ func (s *Step) newTurn(ctx context.Context, parent *caravan.Exchange, id string,
 	in.offset, in.branches = uint64(crc32.ChecksumIEEE([]byte(id))), &failedBranches{}
 	in.end = &ending{id: id}
 	t := &turn{Step: s, enclosing: in, parent: parent, parts: parent.Parts(id), streak: &streak{}}
+	values := ctx
 	outer, _ := ctx.Value(streakKey{}).(sharedStreak)
 	if t.sharesStreak = outer.unit == in.unit && (s.FailureLimit > 0 || s.ExhaustionLimit > 0); t.sharesStreak {
 		t.streak = outer.streak
 	} else {
-		ctx = context.WithValue(ctx, streakKey{}, sharedStreak{t.streak, in.unit})
+		values = context.WithValue(ctx, streakKey{}, sharedStreak{t.streak, in.unit})
 	}
-	t.ctx = origin.AtPart(context.WithValue(ctx, enclosingKey{}, in), s.Entrance, parent)
+	t.ctx = &partsContext{ctx, transaction.Nearer(origin.AtPart(values, s.Entrance, parent)), &t.enclosing}
+	t.parts.RunIn(t.ctx)
 	return t
 }
 
@@ -103,7 +104,7 @@ func (t *turn) run(whole *caravan.Exchange) {
 			}
 			waiting = part
 			if t.read++; t.read == headroomAfter {
-				t.headroom = holdHeadroom()
+				holdHeadroom()
 			}
 			return !t.halted.Load()
 		})

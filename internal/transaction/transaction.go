@@ -77,6 +77,11 @@ func Of(ctx context.Context, ex *caravan.Exchange) *Transaction {
 	return nil
 }
 
+// Nearer returns a context in which [Of] need not search far.
+func Nearer(ctx context.Context) context.Context {
+	return context.WithValue(ctx, transactionKey{}, ctx.Value(transactionKey{}))
+}
+
 // A Block is one compiled Transacted.
 type Block struct {
 	Key          string // for its note

@@ -46,7 +46,7 @@ type tapped struct {
 // which slows the route, but loses nothing and cannot deadlock.
 func (t *Tap) Process(ctx context.Context, ex *caravan.Exchange) error {
 	c := &tapped{
-		tap: t, steps: t.Steps, ex: ex.Fork(t.Key).Aside("tap"), done: make(chan struct{}),
+		tap: t, steps: t.Steps, ex: new(ex.Fork(t.Key)).Aside("tap"), done: make(chan struct{}),
 		ctx: origin.AtPart(ex.Unit().Context(ctx), t.Entrance, ex.Copy()),
 	}
 	if t.Prepare != nil {
