@@ -185,6 +185,13 @@ func (u *Unit) WhenEnded(f func(Outcome)) (cancel func()) {
 	}
 }
 
+// HoldsOthers reports whether anything waits for the unit's end; see [Unit.WhenEnded].
+func (u *Unit) HoldsOthers() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return len(u.whenEnded) > 0
+}
+
 // End is for the engine. It calls what [Unit.WhenEnded] was given.
 func (u *Unit) End(outcome Outcome) {
 	u.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"github.com/caravan/caravan/internal/origin"
 	"github.com/caravan/caravan/internal/stop"
 	"github.com/caravan/caravan/internal/transaction"
+	"github.com/caravan/caravan/internal/turn"
 )
 
 // A Completion has steps that run when a message has come to its end.
@@ -117,6 +118,7 @@ func (c *completer) process(ctx context.Context, ex *caravan.Exchange) error {
 	outermost := !ex.IsPart() && !ex.IsBranch() && ctx.Value(completingKey{}) != ex.Unit() && origin.IsInput(ctx)
 	if outermost {
 		ctx = context.WithValue(ctx, completingKey{}, ex.Unit())
+		turn.Of(ctx, ex).Stay()
 	} else if c.inputsOnly {
 		return c.steps(ctx, ex)
 	}

@@ -70,7 +70,7 @@ func (s *session) deliverPart(ctx context.Context, batch []*file, from, to int) 
 			defer t.end()
 			d := &delivery{session: s, file: f, index: from + i, batchSize: len(batch)}
 			err := d.attempt(ctx, t)
-			t.leave()
+			t.Leave()
 			d.conclude(ctx, err)
 			if d.delivered {
 				delivered.Add(1)
@@ -83,7 +83,7 @@ func (s *session) deliverPart(ctx context.Context, batch []*file, from, to int) 
 
 func (d *delivery) attempt(ctx context.Context, t *ticket) error {
 	if !d.listed(d.file) {
-		t.leave()
+		t.Leave()
 		return d.tidy(ctx)
 	}
 	d.awaitCollection(t)
@@ -97,7 +97,7 @@ func (d *delivery) attempt(ctx context.Context, t *ticket) error {
 	if err == nil && d.record.Phase == phaseRunning {
 		err = d.run(t)
 	}
-	t.leave()
+	t.Leave()
 	switch {
 	case errors.Is(err, errGone) && d.claim != nil && (d.record.Phase == phaseSettled || d.record.Phase == phaseAway):
 		// Another instance was quicker, and may have left a shared done file to us.
@@ -153,7 +153,7 @@ func (d *delivery) awaitTurn(ctx context.Context, t *ticket) error {
 		select {
 		case <-d.stopping.Done():
 			return errStopped
-		case <-t.seated:
+		case <-t.Called():
 			t.sit(began)
 			switch {
 			case d.claim == nil:
@@ -184,7 +184,7 @@ func (d *delivery) run(t *ticket) error {
 	if d.key != nil {
 		ctx = d.key.Context()
 	}
-	if d.stopped() {
+	if t.Begin(d.stopping) != nil || d.stopped() {
 		return errStopped
 	} else if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -199,9 +199,9 @@ func (d *delivery) run(t *ticket) error {
 	finish := d.resultOfEmpty
 	if !d.refusesEmpty() {
 		d.delivered = true
-		finish = d.intake.Deliver(ctx, ex)
+		finish = d.intake.Deliver(t.With(ctx, ex), ex)
 	}
-	t.leave()
+	t.Leave()
 	result := finish()
 
 	endHashing(result.Outcome != caravan.Interrupted)

@@ -2,11 +2,12 @@ package inbox
 
 import (
 	"context"
-	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/caravan/caravan/internal/turn"
 )
 
 const (
@@ -23,95 +24,62 @@ const (
 // get their turn soon after they were read. When one waits longer, the window
 // shrinks to the size at which it would not have.
 type line struct {
-	seats int
+	turns *turn.Line
 	room  *semaphore.Weighted
-	moved chan struct{} // tells join that a ticket has left
+	share int64 // of the room, for one file at most
 
-	mu      sync.Mutex
-	tickets []*ticket // the first few have a seat
-	window  int       // how many may wait behind those
+	window atomic.Int64 // how many may wait for their turn
 }
 
 // A ticket is one file's place in a line. It is for one goroutine.
 type ticket struct {
+	*turn.Turn
 	line   *line
-	seated chan struct{} // closed when it is the file's turn
 	weight int64
 	joined time.Time
-	behind int // how many had to leave before its turn
+	behind int // how many had to be called before it was
 }
 
 func newLine(seats int) *line {
-	return &line{seats: seats, room: semaphore.NewWeighted(bytesInFlight), moved: make(chan struct{}, 1), window: firstWindow}
+	// The share leaves room for a large file in each seat, and for one more.
+	l := &line{turns: turn.NewLine(seats), room: semaphore.NewWeighted(bytesInFlight), share: bytesInFlight / int64(seats+1)}
+	l.window.Store(firstWindow)
+	return l
 }
 
 // join waits until there is room for a file of the given size. It is for one
 // goroutine, whose order of calls is the order of the line.
 func (l *line) join(ctx context.Context, size int64) (*ticket, error) {
-	// The share leaves room for a large file in each seat, and for one more.
-	t := &ticket{line: l, seated: make(chan struct{})}
-	t.weight = min(max(size, bytesInFlight/mostInFlight), bytesInFlight/int64(l.seats+1))
-	if err := l.room.Acquire(ctx, t.weight); err != nil {
+	weight := min(max(size, bytesInFlight/mostInFlight), l.share)
+	if err := l.room.Acquire(ctx, weight); err != nil {
 		return nil, err
 	}
-	for !l.admit(t) {
+	for int64(l.turns.Waiting()) >= l.window.Load() {
 		select {
-		case <-l.moved:
+		case <-l.turns.Moved():
 		case <-ctx.Done():
-			l.room.Release(t.weight)
+			l.room.Release(weight)
 			return nil, ctx.Err()
 		}
 	}
+	t := &ticket{Turn: l.turns.Join(), line: l, weight: weight, joined: time.Now()}
+	t.behind = l.turns.Waiting()
 	return t, nil
-}
-
-func (l *line) admit(t *ticket) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.tickets) >= l.seats+l.window {
-		return false
-	}
-	l.tickets = append(l.tickets, t)
-	if t.joined, t.behind = time.Now(), len(l.tickets)-l.seats; t.behind <= 0 {
-		close(t.seated)
-	}
-	return true
 }
 
 // sit notes that the file, ready since the given time, has got its turn.
 func (t *ticket) sit(ready time.Time) {
-	l := t.line
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	window := &t.line.window
 	if time.Since(ready) < shortWait {
-		l.window = min(l.window+1, mostInFlight)
+		window.Store(min(window.Load()+1, mostInFlight))
 		return
 	}
 	inTime := time.Duration(t.behind) * (ready.Sub(t.joined) + shortWait) / time.Since(t.joined)
-	l.window = max(int(inTime), 1)
-}
-
-// leave gives up the ticket's seat or its place in the line, if it still has one.
-func (t *ticket) leave() {
-	l := t.line
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	at := slices.Index(l.tickets, t)
-	if at < 0 {
-		return
-	}
-	l.tickets = slices.Delete(l.tickets, at, at+1)
-	if at < l.seats && len(l.tickets) >= l.seats {
-		close(l.tickets[l.seats-1].seated)
-	}
-	select {
-	case l.moved <- struct{}{}:
-	default:
-	}
+	window.Store(max(int64(inTime), 1))
 }
 
 // end frees the ticket's room, once its file has been put away.
 func (t *ticket) end() {
-	t.leave()
+	t.Leave()
 	t.line.room.Release(t.weight)
 }

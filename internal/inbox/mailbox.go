@@ -85,7 +85,7 @@ func draftName(seen sighting) string {
 func (d *delivery) awaitCollection(t *ticket) {
 	if d.file.uncollected {
 		select {
-		case <-t.seated:
+		case <-t.Called():
 		case <-d.stopping.Done():
 		}
 	}

@@ -109,15 +109,32 @@ func (c inChunks) WriteTo(w io.Writer) (int64, error) {
 	return n, buffered.Flush()
 }
 
-type counting struct {
-	io.Reader
-	size int64
+// A draining body counts its bytes. At their end it is closed, and says so.
+type draining struct {
+	io.ReadCloser
+	size   int64
+	atEnd  func()
+	closed bool
 }
 
-func (c *counting) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.size += int64(n)
+func (d *draining) Read(p []byte) (int, error) {
+	if d.closed {
+		return 0, io.EOF
+	}
+	n, err := d.ReadCloser.Read(p)
+	if d.size += int64(n); err == io.EOF {
+		_ = d.Close()
+		d.atEnd()
+	}
 	return n, err
+}
+
+func (d *draining) Close() error {
+	if d.closed {
+		return nil
+	}
+	d.closed = true
+	return d.ReadCloser.Close()
 }
 
 // A lookahead knows, as it hands bytes out, whether they are the last.

@@ -13,6 +13,7 @@ import (
 	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/reason"
+	"github.com/caravan/caravan/internal/turn"
 )
 
 // cleanUpTime bounds each call that is made even after the context has ended.
@@ -23,6 +24,7 @@ type sender struct {
 	*outbox
 	fs        filesys.FS
 	step      string
+	last      bool // no step follows
 	tempPath  sidePath
 	asidePath sidePath
 	syncs     *filesys.DirSyncs
@@ -38,6 +40,7 @@ func newSender(o *outbox, endpoint *component.Endpoint) *sender {
 		outbox:    o,
 		fs:        o.folder.FS,
 		step:      markOf(endpoint.Step + "\x00" + template),
+		last:      endpoint.Last,
 		tempPath:  newSidePath(endpoint, "tempFileName", o.tempFileName),
 		asidePath: newSidePath(endpoint, "moveExisting", o.moveExisting),
 		syncs:     filesys.NewDirSyncs(o.folder.FS),
@@ -49,21 +52,31 @@ type send struct {
 	*sender
 	note
 	ex     *caravan.Exchange
+	turn   *turn.Turn // nil unless the input waited in a line
 	id     string
 	repeat bool // an earlier try wrote the note
 }
 
 func (s *sender) process(ctx context.Context, ex *caravan.Exchange) error {
-	try := &send{sender: s, ex: ex, id: ex.Visit(s.step)}
-	err := try.run(ctx)
-	if err != nil {
+	try := &send{sender: s, ex: ex, turn: turn.Of(ctx, ex), id: ex.Visit(s.step)}
+	failed := true // also by a panic
+	defer func() {
+		if failed {
+			try.turn.ComeBack(ctx, ex)
+		}
+	}()
+	if err := try.run(ctx); err != nil {
 		return fmt.Errorf("write %s: %w", strings.TrimSuffix(s.address(try.final), "/"), err)
 	}
+	failed = false
 	return nil
 }
 
 func (s *send) run(ctx context.Context) error {
 	stored, err := s.ex.Unit().Journal().Read(ctx, notePrefix+s.id)
+	if err == nil && (stored != nil || s.writeDirectly) { // a new file that is staged waits only for its rename
+		err = s.turn.AwaitEarlier(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -94,6 +107,9 @@ func (s *send) write(ctx context.Context) (sent bool, err error) {
 		return s.writeFinal(ctx, false)
 	}
 	if err := s.stage(ctx); err != nil {
+		return false, err
+	}
+	if err := s.turn.AwaitEarlier(ctx); err != nil {
 		return false, err
 	}
 	return s.place(ctx)

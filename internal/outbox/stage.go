@@ -24,14 +24,20 @@ func (s *send) stage(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer content.Close()
+	body := &draining{ReadCloser: content}
+	defer body.Close()
 	if err := s.checkAnswersStat(ctx); err != nil {
 		return err
 	}
 
-	counted := &counting{Reader: content}
-	if err = s.writeTemps(ctx, counted); err == nil && s.verifySize {
-		err = s.checkSize(ctx, counted.size)
+	body.atEnd = func() {
+		// Reading a body can run the user's code, and so can the template of moveExisting.
+		if s.last && s.fileExist != move {
+			s.turn.StepAside(s.ex, body.size)
+		}
+	}
+	if err = s.writeTemps(ctx, body); err == nil && s.verifySize {
+		err = s.checkSize(ctx, body.size)
 	}
 	if err != nil {
 		_ = s.removeTemps(ctx)
