@@ -13,7 +13,19 @@ import (
 // onlyDirectory keeps an open from waiting for ever on a pipe.
 const onlyDirectory = syscall.O_DIRECTORY
 
-func openShared(path string) (*os.File, error) { return os.Open(path) }
+// openFile is os.OpenFile without the four calls that find out that a file cannot be polled.
+func openFile(path string, flags int) (*os.File, error) {
+	for {
+		fd, err := syscall.Open(path, flags|syscall.O_CLOEXEC, 0o666)
+		if err == nil {
+			return os.NewFile(uintptr(fd), path), nil //nolint:gosec // never negative
+		} else if !errors.Is(err, syscall.EINTR) {
+			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+		}
+	}
+}
+
+func openShared(path string) (*os.File, error) { return openFile(path, os.O_RDONLY) }
 
 func isCrossDevice(err error) bool { return errors.Is(err, syscall.EXDEV) }
 
@@ -76,7 +88,7 @@ func renameIfAbsent(from, to string) error {
 }
 
 func syncDir(dir string) error {
-	opened, err := os.OpenFile(dir, os.O_RDONLY|onlyDirectory, 0)
+	opened, err := openFile(dir, os.O_RDONLY|onlyDirectory)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil // a drop box, which may be written but not read, has no way to be synced
 	} else if err != nil {

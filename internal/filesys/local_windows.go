@@ -10,6 +10,8 @@ import (
 
 const onlyDirectory = 0
 
+func openFile(path string, flags int) (*os.File, error) { return os.OpenFile(path, flags, 0o666) }
+
 // openShared adds FILE_SHARE_DELETE, without which an open file can be neither
 // renamed nor removed.
 func openShared(path string) (*os.File, error) {

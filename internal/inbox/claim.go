@@ -26,6 +26,7 @@ func (d *delivery) open(ctx context.Context) error {
 		return errors.Join(err, claim.Release(ctx, state.Change{}))
 	}
 	d.claim, d.dirty = claim, false
+	d.journal.blank.Store(false) // another instance may have had the file since an earlier claim
 
 	if value, found := d.unrecorded.LoadAndDelete(d.file.name); found {
 		if finished, _ := value.(record); d.record.Phase == phaseRunning && d.record.ID == finished.ID {

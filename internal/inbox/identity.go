@@ -86,6 +86,7 @@ func (d *delivery) begin(found content) error {
 		d.record, d.dirty = previous, false // the new record must never be stored beside the old notes
 		return err
 	}
+	d.journal.blank.Store(true)
 	return nil
 }
 

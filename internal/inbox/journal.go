@@ -12,9 +12,13 @@ import (
 type journal struct {
 	notes  caravan.Journal
 	failed atomic.Bool
+	blank  atomic.Bool // known to have no notes, which spares a new file's first send a query
 }
 
 func (j *journal) Read(ctx context.Context, name string) ([]byte, error) {
+	if j.blank.Load() {
+		return nil, nil
+	}
 	value, err := j.notes.Read(ctx, name)
 	return value, j.observe(err)
 }
@@ -25,11 +29,15 @@ func (j *journal) List(ctx context.Context, prefix string) ([]caravan.Note, erro
 }
 
 func (j *journal) Write(ctx context.Context, notes ...caravan.Note) error {
+	j.blank.Store(false)
 	return j.observe(j.notes.Write(ctx, notes...))
 }
 
 // Unwrap lets a transaction write notes with its rows.
-func (j *journal) Unwrap() caravan.Journal { return j.notes }
+func (j *journal) Unwrap() caravan.Journal {
+	j.blank.Store(false)
+	return j.notes
+}
 
 // NoteFault is how a transaction says that it was lost.
 func (j *journal) NoteFault() { j.failed.Store(true) }

@@ -28,7 +28,7 @@ func (f *faults) openFiles() int {
 }
 
 func TestAppendsShareOneWriteAndOneSyncAndKeepNoDescriptor(t *testing.T) {
-	d, unit := newDesk(t), turn(nil)
+	d, unit := newDesk(t), newTurn(nil)
 	d.put("a", "")
 	process := d.producer("fileExist=Append")
 	for range 100 {

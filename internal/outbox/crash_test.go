@@ -132,7 +132,7 @@ func (tr *trial) turn(strikes []strike) (calls int, err error) {
 	}}
 	process, err := build(filesys.Folder{FS: faultyFS{tr.disk, f}, Dir: "out"}, nil, tr.Query)
 	must(tr.t, err)
-	ex := message(turn(faultyJournal{tr.journal, f}), "pay.ach", payment)
+	ex := message(newTurn(faultyJournal{tr.journal, f}), "pay.ach", payment)
 	if tr.DeadLetter {
 		failed(ex)
 	}

@@ -23,14 +23,14 @@ func TestWritingDirectlyNeedsNoRenameEvenForReasonsAndDoneFiles(t *testing.T) {
 	d, journal := newDesk(t), claimedJournal(t)
 	d.faults.failing(fs.ErrPermission, "Rename", "Replace", "Stat", "Open", "Remove")
 	process := d.producer(directly + "&doneFileName=${file:name}.done")
-	must(t, deliver(t.Context(), process, failed(message(turn(journal), "a", "x"))))
+	must(t, deliver(t.Context(), process, failed(message(newTurn(journal), "a", "x"))))
 	if got := d.files(); len(got) != 3 || got["a"] != "x" || !strings.Contains(got["a"+reason.Suffix], "no such account") {
 		t.Fatalf("the folder has %q", got)
 	}
 	for name := range d.files() {
 		d.collect(name)
 	}
-	must(t, deliver(t.Context(), process, failed(message(turn(journal), "a", "x"))))
+	must(t, deliver(t.Context(), process, failed(message(newTurn(journal), "a", "x"))))
 	d.wantFiles(files{})
 }
 
@@ -48,12 +48,12 @@ func TestAFailedDirectWriteIsRemovedOrElseWrittenOver(t *testing.T) {
 	for _, failing := range [][]string{{"Write"}, {"Sync"}, {"Close"}, {"Write", "Remove"}} {
 		d, journal := newDesk(t), claimedJournal(t)
 		d.faults.failing(errInjected, failing...)
-		wantError(t, deliver(t.Context(), d.producer(directly), message(turn(journal), "a", large)), "injected")
+		wantError(t, deliver(t.Context(), d.producer(directly), message(newTurn(journal), "a", large)), "injected")
 		if len(failing) == 1 {
 			d.wantFiles(files{})
 		}
 		d.faults.around = nil
-		must(t, deliver(t.Context(), d.producer(directly+"&fileExist=Fail"), message(turn(journal), "a", large)))
+		must(t, deliver(t.Context(), d.producer(directly+"&fileExist=Fail"), message(newTurn(journal), "a", large)))
 		d.wantFiles(files{"a": large})
 	}
 }
@@ -73,13 +73,13 @@ func TestARepeatOfADirectWriteLooksAndOtherwiseObeysInDoubt(t *testing.T) {
 	} {
 		d, journal := newDesk(t), claimedJournal(t)
 		d.faults.failing(filesys.ErrConnection, "Close")
-		wantError(t, deliver(t.Context(), d.producer(directly), message(turn(journal), "a", "whole")), "no connection")
+		wantError(t, deliver(t.Context(), d.producer(directly), message(newTurn(journal), "a", "whole")), "no connection")
 		d.faults.around = nil
 		d.collect("a")
 		for name, content := range c.left {
 			d.put(name, content)
 		}
-		if err := deliver(t.Context(), d.producer(directly+c.query), message(turn(journal), "a", "whole")); c.failure == "" {
+		if err := deliver(t.Context(), d.producer(directly+c.query), message(newTurn(journal), "a", "whole")); c.failure == "" {
 			must(t, err)
 		} else {
 			wantError(t, err, c.failure)
@@ -125,7 +125,7 @@ func TestADropBoxGetsTheWholeFileAtMostOnceAndSuccessMeansOnce(t *testing.T) {
 			f := dropBoxFaults(plan, collect)
 			process, err := build(filesys.Folder{FS: faultyFS{box, f}, Dir: "out"}, nil, directly)
 			must(t, err)
-			err = deliver(context.Background(), process, message(turn(faultyJournal{journal, f}), "a", payment))
+			err = deliver(context.Background(), process, message(newTurn(faultyJournal{journal, f}), "a", payment))
 			collect()
 			if wholeFiles > 1 || err == nil && wholeFiles == 0 {
 				t.Fatalf("%d whole files, and the error %v", wholeFiles, err)
@@ -147,9 +147,9 @@ func TestALastWriteThatIsUnansweredLeavesTheSendInDoubtWhateverItsSize(t *testin
 			d.collect("a")
 			return filesys.ErrConnection
 		}
-		wantError(t, deliver(t.Context(), d.producer(directly), message(turn(journal), "a", body)), "no connection")
+		wantError(t, deliver(t.Context(), d.producer(directly), message(newTurn(journal), "a", body)), "no connection")
 		d.faults.around = nil
-		wantError(t, deliver(t.Context(), d.producer(directly), message(turn(journal), "a", body)), "inDoubt")
+		wantError(t, deliver(t.Context(), d.producer(directly), message(newTurn(journal), "a", body)), "inDoubt")
 	}
 }
 
@@ -159,7 +159,7 @@ func TestKeepBothGivesEachLaterFileAMarkEvenWithTheSameBytes(t *testing.T) {
 		d.put("a.ach", "x")
 		var produced string
 		for range 2 { // the second is a repeat
-			ex := message(turn(journal), "a.ach", "x")
+			ex := message(newTurn(journal), "a.ach", "x")
 			must(t, deliver(t.Context(), d.producer(query), ex))
 			produced = strings.TrimPrefix(fmt.Sprint(ex.Header(caravan.HeaderFileNameProduced)), d.folder.Dir+"/")
 		}

@@ -122,8 +122,8 @@ func claimedJournal(tb testing.TB) caravan.Journal {
 	return claim.Journal()
 }
 
-// turn starts one more turn of the input that has the journal.
-func turn(journal caravan.Journal) *caravan.Unit {
+// newTurn starts one more turn of the input that has the journal.
+func newTurn(journal caravan.Journal) *caravan.Unit {
 	return caravan.NewUnit(caravan.Input{ID: "input", Source: "file:in/pay.ach", Journal: journal})
 }
 

@@ -18,7 +18,7 @@ import (
 func TestANameComesFromTheOverruleThenTheOptionThenTheHeaderThenTheID(t *testing.T) {
 	for _, policy := range []string{"fileExist=Fail", "fileExist=Append"} {
 		d := newDesk(t)
-		ex := message(turn(nil), "header", "x")
+		ex := message(newTurn(nil), "header", "x")
 		ex.SetHeader(caravan.HeaderOverruleFileName, "overrule")
 		withOption, plain := d.producer(policy+"&fileName=option-${file:name}"), d.producer(policy)
 		must(t, errors.Join(withOption(t.Context(), ex), withOption(t.Context(), ex), plain(t.Context(), ex)))
@@ -87,7 +87,7 @@ func FuzzNoNameLeavesTheFolder(f *testing.F) {
 
 // parts splits an input of the given name into records 9 and 10, which are alike.
 func parts(name string) []*caravan.Exchange {
-	split := message(turn(nil), name, nil).Parts("input-lines")
+	split := message(newTurn(nil), name, nil).Parts("input-lines")
 	return []*caravan.Exchange{
 		split.Exchange(caravan.Part{Body: "x"}, 8, false),
 		split.Exchange(caravan.Part{Body: "x"}, 9, true),
@@ -121,7 +121,7 @@ func TestTheLongestNameStillGetsItsMarkTempNameAndReason(t *testing.T) {
 	for _, query := range []string{"", "tempPrefix=tmp_", "tempFileName=${file:name}.part"} {
 		d := newDesk(t)
 		must(t, d.send(query, name, "x"))
-		for _, ex := range append(parts(name), message(turn(nil), name, "other")) {
+		for _, ex := range append(parts(name), message(newTurn(nil), name, "other")) {
 			must(t, deliver(t.Context(), d.producer(query), failed(ex)))
 		}
 		got := slices.Collect(maps.Keys(d.files()))

@@ -78,7 +78,7 @@ func TestMoveKeepsEveryEarlierFile(t *testing.T) {
 func TestAFileCostsNoCallAheadOfNeed(t *testing.T) {
 	d := newDesk(t)
 	must(t, os.Mkdir(d.folder.Dir, 0o777))
-	ex := message(turn(faultyJournal{claimedJournal(t), d.faults}), "a", "body")
+	ex := message(newTurn(faultyJournal{claimedJournal(t), d.faults}), "a", "body")
 	must(t, d.producer("")(t.Context(), ex))
 	want := []string{"ReadNote", "Create", "Write", "Sync", "Close", "SyncDir", "WriteNote", "Rename"}
 	if got := d.faults.taken(); !slices.Equal(got, want) {
@@ -127,7 +127,7 @@ func TestAFailedWriteLeavesNothingBehind(t *testing.T) {
 			d := newDesk(t)
 			d.folder.Remote = remote
 			d.faults.failing(fs.ErrPermission, op)
-			err := d.producer("doneFileName=done")(t.Context(), message(turn(claimedJournal(t)), "a", "body"))
+			err := d.producer("doneFileName=done")(t.Context(), message(newTurn(claimedJournal(t)), "a", "body"))
 			wantError(t, err, "file:out/a", "permission")
 			d.wantFiles(files{})
 		}
@@ -157,9 +157,9 @@ func TestAnEndedContextStopsALongWrite(t *testing.T) {
 func TestARefusedSendIsMadeOnceTheNameIsFree(t *testing.T) {
 	d, journal := newDesk(t), claimedJournal(t)
 	d.put("a", "old")
-	wantError(t, deliver(t.Context(), d.producer(""), message(turn(journal), "a", "new")), "fileExist")
+	wantError(t, deliver(t.Context(), d.producer(""), message(newTurn(journal), "a", "new")), "fileExist")
 	d.collect("a")
-	must(t, deliver(t.Context(), d.producer(""), message(turn(journal), "a", "new")))
+	must(t, deliver(t.Context(), d.producer(""), message(newTurn(journal), "a", "new")))
 	d.wantFiles(files{"a": "new"})
 }
 
@@ -171,11 +171,11 @@ func TestAVanishedTemporaryFileIsNeitherTakenForSentNorSentAgainUnasked(t *testi
 		}
 		return call()
 	}
-	wantError(t, deliver(t.Context(), d.producer(""), message(turn(journal), "a", "x")), "temporary file", "tempPrefix")
+	wantError(t, deliver(t.Context(), d.producer(""), message(newTurn(journal), "a", "x")), "temporary file", "tempPrefix")
 	d.faults.around = nil
-	wantError(t, deliver(t.Context(), d.producer(""), message(turn(journal), "a", "x")), "temporary file", "inDoubt")
+	wantError(t, deliver(t.Context(), d.producer(""), message(newTurn(journal), "a", "x")), "temporary file", "inDoubt")
 	d.wantFiles(files{})
-	must(t, deliver(t.Context(), d.producer("inDoubt=Resend"), message(turn(journal), "a", "x")))
+	must(t, deliver(t.Context(), d.producer("inDoubt=Resend"), message(newTurn(journal), "a", "x")))
 	d.wantFiles(files{"a": "x"})
 }
 
@@ -215,16 +215,16 @@ func TestARenameThatStoppedBetweenLinkAndUnlinkIsFinished(t *testing.T) {
 			}
 			return call()
 		}
-		wantError(t, d.producer(query)(t.Context(), message(turn(journal), "a", "x")), "injected")
+		wantError(t, d.producer(query)(t.Context(), message(newTurn(journal), "a", "x")), "injected")
 		d.faults.around = nil
-		must(t, deliver(t.Context(), d.producer(query), message(turn(journal), "a", "x")))
+		must(t, deliver(t.Context(), d.producer(query), message(newTurn(journal), "a", "x")))
 		d.wantFiles(files{"a": "x"})
 	}
 }
 
 func TestAStepThatIsPassedTwiceSendsTwice(t *testing.T) {
 	d := newDesk(t)
-	process, ex := d.producer(""), message(turn(claimedJournal(t)), "twice", "x")
+	process, ex := d.producer(""), message(newTurn(claimedJournal(t)), "twice", "x")
 	for range 2 {
 		must(t, deliver(t.Context(), process, ex))
 		d.collect("twice")
@@ -292,7 +292,7 @@ func TestAFailureGetsAReasonAndNeverReplacesAnother(t *testing.T) {
 	d.put("pay.ach.reason", "its reason")
 	var produced string
 	for range 2 {
-		ex := failed(message(turn(journal), "pay.ach", "today"))
+		ex := failed(message(newTurn(journal), "pay.ach", "today"))
 		must(t, deliver(t.Context(), d.producer(""), ex))
 		produced = strings.TrimPrefix(ex.Header(caravan.HeaderFileNameProduced).(string), d.folder.Dir+"/")
 	}
@@ -307,12 +307,12 @@ func TestAFailureGetsAReasonAndNeverReplacesAnother(t *testing.T) {
 func TestANoteThatCannotBeReadStopsTheSend(t *testing.T) {
 	for value, want := range map[string]string{"v2 other": "newer Caravan", "v1 temp=": "damaged", "{}": "damaged"} {
 		d, journal := newDesk(t), claimedJournal(t)
-		must(t, deliver(t.Context(), d.producer(""), message(turn(journal), "a", "x")))
+		must(t, deliver(t.Context(), d.producer(""), message(newTurn(journal), "a", "x")))
 		d.collect("a")
 		notes, err := journal.List(t.Context(), "send/")
 		must(t, err)
 		must(t, journal.Write(t.Context(), caravan.Note{Name: notes[0].Name, Value: []byte(value)}))
-		wantError(t, deliver(t.Context(), d.producer(""), message(turn(journal), "a", "x")), want)
+		wantError(t, deliver(t.Context(), d.producer(""), message(newTurn(journal), "a", "x")), want)
 		d.wantFiles(files{})
 	}
 }
@@ -320,7 +320,7 @@ func TestANoteThatCannotBeReadStopsTheSend(t *testing.T) {
 // A change here makes the next release repeat the sends that a crash interrupted.
 func TestTheStoredNoteStaysTheSame(t *testing.T) {
 	d, journal := newDesk(t), claimedJournal(t)
-	must(t, deliver(t.Context(), d.producer(""), message(turn(journal), "sub/a", "x")))
+	must(t, deliver(t.Context(), d.producer(""), message(newTurn(journal), "sub/a", "x")))
 	notes, err := journal.List(t.Context(), "")
 	must(t, err)
 	const want = `[{send/input-rk9flngnqkp7 v1 temp="sub/.caravan-v90rr0kbee8e.tmp" final="sub/a" doneTemp="" done=""}]`
