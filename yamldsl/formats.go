@@ -101,9 +101,9 @@ func (way direction) bound() valueType[format] {
 const jacksonKeys = "collectionType disableFeatures enableFeatures include jsonView maxStringLength moduleClassNames moduleRefs timezone"
 
 func (way direction) json(m *mapping) format {
-	m.is("json", "[JSON](csv-json.md), as named fields in their order.")
+	m.is("json", "[JSON](csv-json.md), as named fields in their order. As in Camel, it is written on one line with no line end.")
 	m.word("library", "Jackson Gson Jsonb Fastjson", "Each stands for the one JSON format.")
-	f := bothWays(json.New())
+	f := bothWays(json.Of[any](json.OneLine()))
 	if m.boolean("lines", "Caravan's own. JSON Lines, with a record on each line.").v {
 		f = bothWays(json.Lines())
 	}

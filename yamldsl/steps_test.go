@@ -109,8 +109,8 @@ func TestEachFormatReadsAndWrites(t *testing.T) {
 	sample, _ := achtest.Bytes(achtest.Spec{Seed: 1, Entries: 2})
 	runCases(t, []stepCase{
 		{"csv gives lists by default", `{unmarshal: {csv: {}}}, {split: {simple: "${body}", steps: [{setBody: {simple: "${body[1]}"}}, {to: "mock:part"}]}}`, "a,b\n1,2", "part=b | part=2"},
-		{"csv as maps", `{unmarshal: {csv: {useMaps: true, delimiter: ";"}}}, ` + parts, "a;b\n1;2", `part={"a":"1","b":"2"}` + "\n"},
-		{"csv with other names", `{unmarshal: {csv: {header: "x,y", skipHeaderRecord: true}}}, ` + parts, "a,b\n1,2", `part={"x":"1","y":"2"}` + "\n"},
+		{"csv as maps", `{unmarshal: {csv: {useMaps: true, delimiter: ";"}}}, ` + parts, "a;b\n1;2", `part={"a":"1","b":"2"}`},
+		{"csv with other names", `{unmarshal: {csv: {header: "x,y", skipHeaderRecord: true}}}, ` + parts, "a,b\n1,2", `part={"x":"1","y":"2"}`},
 		{"csv is written with CRLF and no header", `{unmarshal: {json: {}}}, {marshal: {csv: {}}}, ` + show, `[{"a":1,"b":2}]`, "out=1,2\r\n"},
 		{"csv is written with its header", `{unmarshal: {json: {}}}, {marshal: {csv: {header: "b,a", recordSeparator: '\n'}}}, ` + show, `[{"a":1,"b":2}]`, "out=b,a\n2,1\n"},
 		{"json sets its type", `{unmarshal: {json: {library: Jackson}}}, {marshal: {json: {}}}, {setBody: {header: Content-Type}}, ` + show, `{}`, "out=application/json"},
@@ -120,7 +120,7 @@ func TestEachFormatReadsAndWrites(t *testing.T) {
 		{"zip", `{marshal: {zipFile: {}}}, {split: {zipFile: {}, ` + each + `}}, {unmarshal: {zipFile: {usingIterator: true}}}, {split: {simple: "${body}", ` + each + `}}`, "x", "part=x | part=x"},
 		{"soap", `{marshal: {soap: {version: 1.2}}}, {unmarshal: {soap: {version: "1.2"}}}, {setBody: {xpath: "string(/*)"}}, ` + show, "<a>1</a>", "out=1"},
 		{"fixed width", `{unmarshal: {fixedWidth: ` + columns + `}}, ` + parts + `, {marshal: {fixedWidth: ` + columns + `}}, ` + show,
-			"ab 0012345", `part={"who":"ab","net cents":12,"rate":"34.5"}` + "\n | out=ab 0012345\n"},
+			"ab 0012345", `part={"who":"ab","net cents":12,"rate":"34.5"}` + " | out=ab 0012345\n"},
 		{"ach", `{unmarshal: {ach: {}}}, {split: {simple: "${body}", steps: [{setBody: {simple: "${body.batch.secCode}"}}, {to: "mock:part"}]}}`, string(sample), "part=PPD | part=PPD"},
 		{"rows", `{split: {csv: {}, steps: [{setBody: {simple: "${body.b}"}}, {to: "mock:part"}]}}`, "a,b\n1,2", "part=2"},
 		{"JSON lines", `{split: {json: {lines: true}, ` + each + `}}`, "{\"a\":1}\n2", `part={"a":1} | part=2`},

@@ -33,10 +33,14 @@ type Format[T any] struct {
 	err   error
 }
 
-// An Option changes how a [Format] reads.
+// An Option changes how a [Format] reads or writes.
 type Option func(*settings)
 
-type settings struct{ allowMissing bool }
+type settings struct{ allowMissing, oneLine bool }
+
+// OneLine writes a document on one line with no line end, as Camel does. It does
+// not change JSON Lines.
+func OneLine() Option { return func(s *settings) { s.oneLine = true } }
 
 // AllowMissing leaves a struct's field zero if its key is missing or null.
 // Otherwise that is an error, unless the field is a pointer, a slice, a map or an
@@ -115,10 +119,14 @@ func (f *Format[T]) Unmarshal(ctx context.Context, ex *caravan.Exchange) error {
 // [caravan.Records] gives an array, or in JSON Lines a line for each record. A
 // record may be of any type, whatever T is. A bad one fails the step.
 func (f *Format[T]) Marshal(ctx context.Context, ex *caravan.Exchange) error {
-	if isOneRecord(ex) {
-		return records.WriteOne(ex, &writer{ex: ex})
+	lineEnd := "\n"
+	if f.oneLine && !f.lines {
+		lineEnd = ""
 	}
-	return records.WriteSeveral(ctx, ex, &writer{ex: ex, array: !f.lines})
+	if isOneRecord(ex) {
+		return records.WriteOne(ex, &writer{ex: ex, lineEnd: lineEnd})
+	}
+	return records.WriteSeveral(ctx, ex, &writer{ex: ex, lineEnd: lineEnd, array: !f.lines})
 }
 
 func (f *Format[T]) read(ctx context.Context, in records.Input, yield func(caravan.Part) bool) error {

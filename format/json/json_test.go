@@ -244,3 +244,14 @@ func TestWritingTellsOneRecordFromSeveral(t *testing.T) {
 		}
 	}
 }
+
+func TestOneLineLeavesOutEveryLineEndButThoseOfJSONLines(t *testing.T) {
+	for _, text := range []string{`{"a":1}`, `[{"a":1},2]`, `[]`} {
+		if got, err := convert(t, json.New(), json.Of[any](json.OneLine()), text); got != text || err != nil {
+			t.Errorf("got %q and %v, want %q", got, err, text)
+		}
+	}
+	if got, err := convert(t, json.New(), json.LinesOf[any](json.OneLine()), `[1,2]`); got != "1\n2\n" || err != nil {
+		t.Errorf("got %q and %v", got, err)
+	}
+}

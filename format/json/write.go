@@ -14,6 +14,7 @@ import (
 // A writer is the [records.Encoder] for one body.
 type writer struct {
 	ex      *caravan.Exchange
+	lineEnd string
 	array   bool
 	started bool
 
@@ -35,9 +36,9 @@ func isOneRecord(ex *caravan.Exchange) bool {
 
 func (w *writer) Append(out []byte, record any, number int) ([]byte, error) {
 	if w.array && w.started {
-		out = append(out, ",\n"...)
+		out = append(append(out, ','), w.lineEnd...)
 	} else if w.array {
-		out = append(out, "[\n"...)
+		out = append(append(out, '['), w.lineEnd...)
 	}
 	w.started = true
 	out, err := w.appendValue(out, record)
@@ -45,7 +46,7 @@ func (w *writer) Append(out []byte, record any, number int) ([]byte, error) {
 		return nil, &RecordError{File: records.InputOf(w.ex).File, Record: number, Cause: err}
 	}
 	if !w.array {
-		out = append(out, '\n')
+		out = append(out, w.lineEnd...)
 	}
 	return out, nil
 }
@@ -55,9 +56,9 @@ func (w *writer) End(out []byte) []byte {
 	case !w.array:
 		return out
 	case w.started:
-		return append(out, "\n]\n"...)
+		return append(out, w.lineEnd+"]"+w.lineEnd...)
 	}
-	return append(out, "[]\n"...)
+	return append(out, "[]"+w.lineEnd...)
 }
 
 func (w *writer) appendValue(out []byte, record any) ([]byte, error) {
