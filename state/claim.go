@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/caravan/caravan/idempotent"
@@ -23,6 +24,9 @@ type Claim struct {
 	state *State
 	lease Lease
 	value []byte
+
+	// noNotes spares the journal its reads: the record had none, and only this claim can write any.
+	noNotes atomic.Bool
 
 	work       context.Context
 	cancelWork context.CancelCauseFunc
@@ -43,8 +47,7 @@ func (s *State) Claim(ctx context.Context, key Key) (*Claim, error) {
 	}
 	s.pruneIfDue()
 	claim := &Claim{state: s, lease: Lease{key, rand.Text()}, asked: time.Now()}
-	var err error
-	if claim.value, err = s.store.Acquire(ctx, claim.lease, s.lease); err != nil {
+	if err := claim.acquire(ctx); err != nil {
 		return nil, wrap("claim in", err)
 	}
 	if err := claim.start(ctx); err != nil {
@@ -52,6 +55,22 @@ func (s *State) Claim(ctx context.Context, key Key) (*Claim, error) {
 		return nil, wrap("claim in", err)
 	}
 	return claim, nil
+}
+
+// A lookingStore is a [Store] for which a read of its own costs more than a look during Acquire.
+type lookingStore interface {
+	AcquireAndLook(ctx context.Context, lease Lease, d time.Duration) (value []byte, hasNotes bool, err error)
+}
+
+func (c *Claim) acquire(ctx context.Context) (err error) {
+	hasNotes := true
+	if looking, ok := c.state.store.(lookingStore); ok {
+		c.value, hasNotes, err = looking.AcquireAndLook(ctx, c.lease, c.state.lease)
+	} else {
+		c.value, err = c.state.store.Acquire(ctx, c.lease, c.state.lease)
+	}
+	c.noNotes.Store(!hasNotes)
+	return err
 }
 
 // start fails if work must not begin on a lease that has just been granted.
@@ -82,7 +101,7 @@ func (c *Claim) Value() []byte { return c.value }
 // Save applies a change and keeps the claim. It works even after ctx has
 // ended, since what was done should be recorded also during a stop.
 func (c *Claim) Save(ctx context.Context, change Change) error {
-	if err := c.beginWrite(false); err != nil {
+	if err := c.beginWrite(change, false); err != nil {
 		return err
 	}
 	err := c.apply(ctx, change, c.state.store.Update)
@@ -97,7 +116,7 @@ func (c *Claim) Save(ctx context.Context, change Change) error {
 // Release is Save, and ends the claim. If it fails, the lease lapses by itself.
 // On a claim that has ended it changes nothing.
 func (c *Claim) Release(ctx context.Context, change Change) error {
-	if err := c.beginWrite(true); err != nil {
+	if err := c.beginWrite(change, true); err != nil {
 		return err
 	}
 	err := c.apply(ctx, change, c.state.store.Release)
@@ -113,7 +132,10 @@ func (c *Claim) Release(ctx context.Context, change Change) error {
 	return wrap("write", err)
 }
 
-func (c *Claim) beginWrite(release bool) error {
+func (c *Claim) beginWrite(change Change, release bool) error {
+	if len(change.Notes) > 0 {
+		c.noNotes.Store(false)
+	}
 	c.giveUpIfDue() // a process that wakes from a freeze may get here before its timers fire
 	c.state.mu.Lock()
 	defer c.state.mu.Unlock()
@@ -164,6 +186,7 @@ func (c *Claim) endLocked(cause error) {
 		return
 	}
 	c.ended = cause
+	c.noNotes.Store(false)
 	c.giveUp.Stop()
 	c.cancelWork(cause)
 	c.state.stopRenewing(c)

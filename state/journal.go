@@ -33,6 +33,9 @@ func (j journal) notes(ctx context.Context, prefix string, limit int) ([]caravan
 	if j.claim.state.closed() {
 		return nil, wrap("read", errClosed)
 	}
+	if j.claim.noNotes.Load() {
+		return nil, nil
+	}
 	notes, err := j.claim.state.store.Notes(ctx, j.claim.lease.Key, prefix, limit)
 	return notes, wrap("read", err)
 }

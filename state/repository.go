@@ -1,10 +1,12 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/caravan/caravan/idempotent"
@@ -15,6 +17,9 @@ const confirmed = "1:done"
 
 // longestPlainKey is the length beyond which a key is stored as its hash.
 const longestPlainKey = 200
+
+// rareDuplicates is after how many new keys in a row the next is expected to be new too.
+const rareDuplicates = 32
 
 // A RepositoryOption adjusts a repository.
 type RepositoryOption func(*repository)
@@ -39,28 +44,45 @@ type repository struct {
 	state     *State
 	space     string
 	retention time.Duration
+	newInARow atomic.Int64
 }
 
 func (r *repository) Claim(ctx context.Context, key idempotent.Key) (idempotent.Claim, error) {
-	stored := r.stored(key)
+	claim, err := r.claimIfNew(ctx, r.stored(key))
+	if err != nil {
+		r.newInARow.Store(0)
+		return nil, err
+	}
+	r.newInARow.Add(1)
+	return keyClaim{claim, r.retention}, nil
+}
 
-	// A duplicate costs only this read. The value is checked again under the claim.
-	value, err := r.state.Get(ctx, stored)
-	if err != nil {
-		return nil, err
+// claimIfNew reads first, which is all that a duplicate then costs, unless
+// duplicates have been rare. What decides is the value under the claim.
+func (r *repository) claimIfNew(ctx context.Context, key Key) (*Claim, error) {
+	readFirst := r.newInARow.Load() < rareDuplicates
+	if readFirst {
+		if err := r.refuseIfSeen(ctx, key); err != nil {
+			return nil, err
+		}
 	}
-	if value != nil {
-		return nil, seen(value)
-	}
-	claim, err := r.state.Claim(ctx, stored)
-	if err != nil {
-		return nil, err
-	}
-	if claim.Value() != nil {
+	claim, err := r.state.Claim(ctx, key)
+	switch {
+	case errors.Is(err, idempotent.ErrBusy): // perhaps with another who is finding it a duplicate
+		return nil, cmp.Or(r.refuseIfSeen(ctx, key), err)
+	case err == nil && claim.Value() != nil:
 		_ = claim.Release(ctx, Change{}) // the answer stands, and the lease lapses by itself
 		return nil, seen(claim.Value())
 	}
-	return keyClaim{claim, r.retention}, nil
+	return claim, err
+}
+
+func (r *repository) refuseIfSeen(ctx context.Context, key Key) error {
+	value, err := r.state.Get(ctx, key)
+	if value != nil {
+		return seen(value)
+	}
+	return err
 }
 
 func seen(value []byte) error {

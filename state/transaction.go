@@ -38,7 +38,7 @@ func (c *Claim) saveWithin(ctx context.Context, conn *sql.Conn, change Change) e
 	if !ok {
 		return wrap("write", errors.New("it is not in a database"))
 	}
-	if err := c.beginWrite(false); err != nil {
+	if err := c.beginWrite(change, false); err != nil {
 		return err
 	}
 	err := shared.UpdateWithin(ctx, conn, c.lease, change)

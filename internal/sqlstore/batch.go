@@ -9,14 +9,24 @@ import (
 	"sync"
 )
 
-// mostRows is how many rows one statement names.
-const mostRows = 128
+const (
+	// mostRows is how many rows one statement names.
+	mostRows = 128
+
+	// mostBytes is how much one statement inserts, unless that is one row. A server limits its packets.
+	mostBytes = 1 << 20
+)
 
 // A form is a statement for a number of rows. In its text, {rows} stands for
 // that many of row.
 type form struct {
 	text, row string
 	rows      int
+}
+
+func (f form) in(d Dialect) string {
+	rows := strings.TrimSuffix(strings.Repeat(f.row+", ", f.rows), ", ")
+	return d.finish(strings.Replace(f.text, "{rows}", rows, 1))
 }
 
 // forms are prepared when they are first used. Their numbers of rows are
@@ -47,14 +57,16 @@ func (f *forms) close() (err error) {
 }
 
 func (r *runner) ready(ctx context.Context, f form) (readied, error) {
+	if r.forms == nil {
+		return readied{text: f.in(r.dialect)}, nil
+	}
 	r.forms.mu.Lock()
 	ready, found := r.forms.ready[f]
 	r.forms.mu.Unlock()
 	if found {
 		return ready, nil
 	}
-	rows := strings.TrimSuffix(strings.Repeat(f.row+", ", f.rows), ", ")
-	ready.text = r.dialect.finish(strings.Replace(f.text, "{rows}", rows, 1))
+	ready.text = f.in(r.dialect)
 	if server := r.dialect.Server; server == nil || !server.DriverPrepares {
 		err := r.inTime(ctx, func(ctx context.Context) (err error) {
 			ready.prepared, err = r.on.PrepareContext(ctx, ready.text)
@@ -125,11 +137,24 @@ func (b batcher) among(text string, scan func(*sql.Rows) error, values []any, ar
 func (b batcher) insert(text, row string, values []any) error {
 	width := strings.Count(row, "?")
 	for len(values) > 0 {
-		rows := 1 << (bits.Len(uint(min(len(values)/width, mostRows))) - 1)
+		rows := 1 << (bits.Len(uint(rowsThatFit(values, width))) - 1)
 		if err := b.run(form{text: text, row: row, rows: rows}, nil, values[:rows*width]); err != nil {
 			return err
 		}
 		values = values[rows*width:]
 	}
 	return nil
+}
+
+func rowsThatFit(values []any, width int) int {
+	values = values[:min(len(values), mostRows*width)]
+	size := 0
+	for i, value := range values {
+		if data, ok := value.([]byte); ok {
+			if size += len(data); size > mostBytes {
+				return max(i/width, 1)
+			}
+		}
+	}
+	return len(values) / width
 }

@@ -68,6 +68,10 @@ type Server struct {
 	// use no plan which was made when a table had another size.
 	PlanAfresh string
 
+	// ByKey follows a table's name, if a statement that names many keys might
+	// otherwise scan the table, and wait for the locks of rows that it passes.
+	ByKey string
+
 	// NumberedParameters is true for $1 and $2 in place of question marks.
 	NumberedParameters bool
 

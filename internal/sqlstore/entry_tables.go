@@ -53,7 +53,7 @@ func (t entryTables) Write(ctx context.Context, synced bool, work func(retrystor
 // transact shares a commit with the store's other writes.
 func (t entryTables) transact(ctx context.Context, synced bool, work func(batcher) error) error {
 	return t.writer.do(ctx, &operation{onlyLeases: !synced, patient: true, run: func(tx *session) error {
-		return work(batcher{&tx.runner, tx.ctx})
+		return work(tx.batcher())
 	}})
 }
 

@@ -60,6 +60,23 @@ func TestALockedKeyIsWaitedForOnceAndItsNeighboursGoOn(t *testing.T) {
 	})
 }
 
+func TestASetThatFailsOnAServerIsTakenApartToFindItsCulprit(t *testing.T) {
+	withServer(t, func(r *rig) {
+		put := func(name string) *operation {
+			return editing(edit{Change: state.Change{Value: []byte("v")}, lease: state.Lease{Key: state.Key{Space: "s", Name: name}}, unleased: true})
+		}
+		insert := func(rows int) string {
+			return form{text: statements(r.writer.dialect)[setValues], row: "(?, ?, ?, ?, {now} + ?)", rows: rows}.in(r.writer.dialect)
+		}
+		r.want(r.together(put("a"), put("b"), put("a")), nil, nil, nil)
+		r.wantLog("BEGIN " + insert(1) + " " + insert(2) + " COMMIT")
+
+		r.fail(map[string]error{insert(2): errInUse})
+		r.want(r.together(put("a"), put("b")), nil, nil)
+		r.wantLog("BEGIN " + insert(2) + " ROLLBACK BEGIN " + insert(1) + " " + insert(1) + " COMMIT")
+	})
+}
+
 func TestASilentConnectionIsGivenUpForANewOne(t *testing.T) {
 	withServer(t, func(r *rig) {
 		r.fail(map[string]error{"BEGIN": errSwallowed})

@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"time"
 )
@@ -22,39 +21,13 @@ type querier interface {
 
 // A runner runs the store's statements.
 type runner struct {
-	on       querier
-	dialect  Dialect
-	texts    *[statementCount]string
-	prepared [statementCount]*sql.Stmt // nil for those that are sent as text
-	forms    *forms
+	on      querier
+	dialect Dialect
+	texts   *[statementCount]string
+	forms   *forms // nil on a connection that is only borrowed
 }
 
-// prepare prepares the statements from first up to end, where that saves work.
-func (r *runner) prepare(ctx context.Context, first, end statement) error {
-	server := r.dialect.Server
-	for i := first; i < end; i++ {
-		if server != nil && (server.DriverPrepares || i == begin || i == commit) { // MySQL cannot prepare a begin
-			continue
-		}
-		err := r.inTime(ctx, func(ctx context.Context) (err error) {
-			r.prepared[i], err = r.on.PrepareContext(ctx, r.texts[i]) //nolint:sqlclosecheck // see close
-			return err
-		})
-		if err != nil {
-			return errors.Join(err, r.close())
-		}
-	}
-	return nil
-}
-
-func (r *runner) close() (err error) {
-	for _, ready := range r.prepared {
-		if ready != nil {
-			err = errors.Join(err, ready.Close())
-		}
-	}
-	return errors.Join(err, r.forms.close())
-}
+func (r *runner) close() error { return r.forms.close() }
 
 // inTime gives up on a server that does not answer, with an error that cannot be taken for the end of ctx.
 func (r *runner) inTime(ctx context.Context, call func(context.Context) error) error {
@@ -79,7 +52,11 @@ func (r *runner) send(ctx context.Context, text string) error {
 }
 
 func (r *runner) write(ctx context.Context, which statement, args ...any) (sql.Result, error) {
-	return r.writeReadied(ctx, readied{r.texts[which], r.prepared[which]}, args)
+	ready, err := r.ready(ctx, form{text: r.texts[which]})
+	if err != nil {
+		return nil, err
+	}
+	return r.writeReadied(ctx, ready, args)
 }
 
 func (r *runner) writeReadied(ctx context.Context, ready readied, args []any) (result sql.Result, err error) {
@@ -96,7 +73,7 @@ func (r *runner) writeReadied(ctx context.Context, ready readied, args []any) (r
 
 // read calls scan for each row.
 func (r *runner) read(ctx context.Context, which statement, scan func(*sql.Rows) error, args ...any) error {
-	return r.readReadied(ctx, readied{r.texts[which], r.prepared[which]}, scan, args)
+	return batcher{r, ctx}.run(form{text: r.texts[which]}, scan, args)
 }
 
 func (r *runner) readReadied(ctx context.Context, ready readied, scan func(*sql.Rows) error, args []any) error {

@@ -66,7 +66,7 @@ func OpenServer(db *sql.DB, d Dialect) (*ServerStore, error) {
 	if err := CheckVersion(ctx, db); err != nil {
 		return nil, err
 	}
-	store, err := Open(ctx, Config{Writer: db, Readers: db, Dialect: d, Owners: leaseOnly(rand.Text())})
+	store, err := Open(Config{Writer: db, Readers: db, Dialect: d, Owners: leaseOnly(rand.Text())})
 	if err != nil {
 		return nil, err
 	}

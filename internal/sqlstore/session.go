@@ -45,7 +45,7 @@ func (s *session) setUp() error {
 			}
 		}
 	}
-	return s.prepare(s.ctx, firstWrite, statementCount)
+	return nil
 }
 
 // close discards the connection, so that neither its settings nor an open transaction reach the pool.
@@ -69,12 +69,22 @@ func (s *session) begin(synced bool) error {
 		}
 		s.syncing = synced
 	}
-	err := s.exec(begin)
+	err := s.control(begin)
 	if err != nil && s.dialect.IsBusy(err) {
 		return errLocked
 	}
 	return err
 }
+
+// control begins or commits. MySQL cannot prepare a begin.
+func (s *session) control(which statement) error {
+	if s.dialect.Server != nil {
+		return s.send(s.ctx, s.texts[which])
+	}
+	return s.exec(which)
+}
+
+func (s *session) batcher() batcher { return batcher{&s.runner, s.ctx} }
 
 func (s *session) rollBack() error { return s.send(s.ctx, "ROLLBACK") }
 

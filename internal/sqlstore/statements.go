@@ -8,7 +8,7 @@ import (
 // A statement is a place in [statements].
 type statement int
 
-// Those that read come first. Where a statement takes a key, it is the space and then the name.
+// Where a statement takes a key, it is the space and then the name. Those for a set take a space and then names.
 const (
 	getValue statement = iota
 	listRecords
@@ -18,35 +18,47 @@ const (
 
 	begin
 	commit
-	addLease
-	findLease
-	lockLease
+	addLeases
+	findLeases
+	lockLeases
 	replaceLease
 	renewLease
-	endLease
+	endLeases
 	endLeasesOfOwner
 	endLapsedLeases
-	setValue
+	setValues
 	removeValue
 	removeExpired
-	setNote
+	setNotes
 	removeNote
 	removeNotes
 
 	statementCount
-	firstWrite = begin
 )
 
-// statements returns the SQL for a dialect.
+// statements returns the text of each [form] for a dialect.
 func statements(d Dialect) *[statementCount]string {
 	const (
 		key     = "space = ? AND name = ?"
+		keys    = "space = ? AND name IN ({rows})"
+		leased  = "space = l.space AND name = l.name"
 		held    = key + " AND token = ? AND ends_at > {now}"
 		expired = `caravan_records.keep_until <= {now} AND NOT EXISTS (SELECT 1 FROM caravan_leases l
 			WHERE l.space = caravan_records.space AND l.name = caravan_records.name AND l.ends_at > {now})`
 		exists = "(keep_until IS NULL OR NOT (" + expired + "))"
 	)
 	recordKey, noteKey := []string{"space", "name"}, []string{"space", "name", "note"}
+
+	var byKey string
+	if d.Server != nil {
+		byKey = d.Server.ByKey
+	}
+	deleteAmong := func(table string) string {
+		if byKey != "" { // only this form takes a hint
+			return "DELETE " + table + " FROM " + table + " " + byKey + " WHERE " + keys
+		}
+		return "DELETE FROM " + table + " WHERE " + keys
+	}
 
 	all := [statementCount]string{
 		getValue:    "SELECT value FROM caravan_records WHERE " + key + " AND " + exists,
@@ -59,30 +71,31 @@ func statements(d Dialect) *[statementCount]string {
 		begin:  d.Begin,
 		commit: "COMMIT",
 
-		addLease: "INSERT INTO caravan_leases (space, name, token, owner, ends_at) VALUES (?, ?, ?, ?, {now} + ?) " + d.OnConflict(recordKey),
-		findLease: `SELECT l.token, l.owner, l.ends_at, l.ends_at > {now}, r.value, r.keep_until IS NOT NULL AND r.keep_until <= {now}
-			FROM caravan_leases l LEFT JOIN caravan_records r ON r.space = l.space AND r.name = l.name WHERE l.space = ? AND l.name = ?`,
-		lockLease:        "SELECT 1 FROM caravan_leases WHERE " + held,
+		addLeases: "INSERT INTO caravan_leases (space, name, token, owner, ends_at) VALUES {rows} " + d.OnConflict(recordKey),
+
+		// Subqueries look each key up, where a join might be planned as a scan.
+		findLeases: `SELECT name, token, owner, ends_at, ends_at > {now},
+			(SELECT CASE WHEN keep_until <= {now} THEN '' ELSE value END FROM caravan_records WHERE ` + leased + `),
+			(SELECT 1 FROM caravan_notes WHERE ` + leased + ` LIMIT 1) IS NOT NULL FROM caravan_leases l ` + byKey + " WHERE " + keys,
+
+		lockLeases:       "SELECT name, token FROM caravan_leases " + byKey + " WHERE " + keys + " AND ends_at > {now}",
 		replaceLease:     "UPDATE caravan_leases SET token = ?, owner = ?, ends_at = {now} + ? WHERE " + key + " AND token = ? AND ends_at = ?",
 		renewLease:       "UPDATE caravan_leases SET ends_at = {now} + ? WHERE " + held,
-		endLease:         "DELETE FROM caravan_leases WHERE " + held,
+		endLeases:        deleteAmong("caravan_leases"),
 		endLeasesOfOwner: "DELETE FROM caravan_leases WHERE owner = ?",
 		endLapsedLeases:  "DELETE FROM caravan_leases WHERE ends_at <= {now}",
 
-		setValue: "INSERT INTO caravan_records (space, name, long_name, value, keep_until) VALUES (?, ?, ?, ?, {now} + ?) " +
+		setValues: "INSERT INTO caravan_records (space, name, long_name, value, keep_until) VALUES {rows} " +
 			d.OnConflict(recordKey, "value", "keep_until"),
 		removeValue:   "DELETE FROM caravan_records WHERE " + key,
 		removeExpired: "DELETE FROM caravan_records WHERE " + key + " AND keep_until <= {now}",
 
-		setNote:     "INSERT INTO caravan_notes (space, name, note, long_note, value) VALUES (?, ?, ?, ?, ?) " + d.OnConflict(noteKey, "value"),
+		setNotes:    "INSERT INTO caravan_notes (space, name, note, long_note, value) VALUES {rows} " + d.OnConflict(noteKey, "value"),
 		removeNote:  "DELETE FROM caravan_notes WHERE " + key + " AND note = ?",
-		removeNotes: "DELETE FROM caravan_notes WHERE " + key,
+		removeNotes: deleteAmong("caravan_notes"),
 	}
 	if d.Server != nil {
-		all[lockLease] += " FOR UPDATE"
-	}
-	for i := range all {
-		all[i] = d.finish(all[i])
+		all[lockLeases] += " ORDER BY name FOR UPDATE"
 	}
 	return &all
 }

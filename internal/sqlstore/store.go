@@ -14,10 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/internal/retrystore"
 	"github.com/caravan/caravan/internal/sqldb"
-	"github.com/caravan/caravan/state"
 )
 
 // pruneBatch bounds how long pruning holds up other writes.
@@ -47,13 +45,10 @@ type Store struct {
 }
 
 // Open returns a Store. Closing it leaves the pools open.
-func Open(ctx context.Context, c Config) (*Store, error) {
+func Open(c Config) (*Store, error) {
 	s := &Store{db: c.Readers, dialect: c.Dialect, owners: c.Owners}
 	s.reads = runner{on: c.Readers, dialect: c.Dialect, texts: statements(c.Dialect), forms: &forms{}}
-	err := s.reads.prepare(ctx, 0, firstWrite)
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	lanes := 1
 	if c.Dialect.Server != nil {
 		lanes, s.terms = lanesFor(c.Writer), &terms{ends: map[string]time.Time{}}
@@ -78,12 +73,6 @@ func millis(d time.Duration) int64 {
 		return d.Milliseconds() + 1
 	}
 	return d.Milliseconds()
-}
-
-// Put implements [state.Store].
-func (s *Store) Put(ctx context.Context, key state.Key, value []byte, keep time.Duration) error {
-	change := state.Change{ClearValue: len(value) == 0, Value: value, Keep: keep}
-	return s.writer.do(ctx, &operation{key: stored(key), patient: true, run: func(tx *session) error { return tx.apply(key, change) }})
 }
 
 // Prune implements [state.Store].
@@ -114,38 +103,14 @@ func (s *Store) Prune(ctx context.Context) error {
 func (s *Store) removeIfExpired(tx *session, keys []storedKey) error {
 	token := rand.Text()
 	for _, key := range keys {
-		_, err := s.takeLease(tx, key, token, time.Minute)
-		if err == nil {
-			err = tx.exec(endLease, key.space, key.name, token)
+		op := &operation{key: key, bid: &bid{token: token, term: time.Minute, owners: s.owners}}
+		err := tx.takeLeases(set{op})
+		if err == nil && op.refusal == nil {
+			err = tx.batcher().among(tx.texts[endLeases], nil, []any{key.name}, key.space)
 		}
-		if err != nil && !errors.Is(err, idempotent.ErrBusy) {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (s *session) apply(record state.Key, change state.Change) (err error) {
-	key := stored(record)
-	switch {
-	case len(change.Value) > 0:
-		keep := sql.NullInt64{Int64: millis(change.Keep), Valid: change.Keep > 0}
-		err = s.exec(setValue, key.space, key.name, inFull(record.Name), change.Value, keep)
-	case change.ClearValue:
-		err = s.exec(removeValue, key.space, key.name)
-	}
-	if err == nil && change.ClearNotes {
-		err = s.exec(removeNotes, key.space, key.name)
-	}
-	for _, note := range change.Notes {
-		switch {
-		case err != nil:
-			return err
-		case len(note.Value) == 0:
-			err = s.exec(removeNote, key.space, key.name, indexed(note.Name))
-		default:
-			err = s.exec(setNote, key.space, key.name, indexed(note.Name), inFull(note.Name), note.Value)
-		}
-	}
-	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -14,8 +15,8 @@ import (
 const (
 	largestGroup = 512
 
-	// largestServerGroup keeps rows locked briefly although each statement is a round trip.
-	largestServerGroup = 32
+	// mostServerSets keeps rows locked briefly although each statement is a round trip.
+	mostServerSets = 32
 
 	// longestLockWait is how long a write waits for another process to finish its own.
 	longestLockWait = 30 * time.Second
@@ -29,7 +30,11 @@ type operation struct {
 	// worked. It returns ErrBusy or ErrLost only before it has written anything.
 	run func(*session) error
 
-	// key is the one that run locks. Without it, run may lock many, in order.
+	// A bid or an edit stands in place of run, and shares its statements with others: see [set].
+	bid  *bid
+	edit *edit
+
+	// key is the one that the operation locks. Without it, run may lock many, in order.
 	key storedKey
 
 	// onlyLeases is true if nothing is lost with the operation but leases.
@@ -44,7 +49,9 @@ type operation struct {
 	ctx     context.Context
 	asked   time.Time
 	result  chan error
-	inDoubt bool // a commit with it went unanswered
+	refusal error // of the latest try
+	apart   bool  // it was in a set that failed, so it joins no other
+	inDoubt bool  // a commit with it went unanswered
 }
 
 // A writer makes all writes, in one or more lanes with a connection each. Those
@@ -114,29 +121,36 @@ func (w *writer) serve() {
 	}
 }
 
+// joinedByWaiting lets the goroutines that can run go first, for as long as that
+// brings more. When the processors are busy, fewer commits save more than that costs.
 func (w *writer) joinedByWaiting(first *operation) []*operation {
-	group, largest := []*operation{first}, largestGroup
-	if w.dialect.Server != nil {
-		largest = largestServerGroup
-	}
-	for len(group) < largest {
+	group := []*operation{first}
+	for before := 1; len(group) < largestGroup; {
 		select {
 		case next := <-w.queue:
 			group = append(group, next)
 		default:
-			return group
+			if len(group) == before {
+				return group
+			}
+			before = len(group)
+			runtime.Gosched()
 		}
 	}
 	return group
 }
 
-// writeInLockOrder gives an operation on many keys a transaction of its own, where rows are locked.
+// writeInLockOrder divides a group where rows are locked. A transaction there has
+// one operation on many keys, or else sets of one kind, whose keys are in order.
 func (w *writer) writeInLockOrder(group []*operation) {
-	if w.dialect.Server != nil {
-		slices.SortStableFunc(group, func(a, b *operation) int { return a.key.compare(b.key) })
-		for ; len(group) > 0 && group[0].key.space == nil; group = group[1:] {
-			w.write(group[:1])
+	slices.SortStableFunc(group, inSetOrder)
+	for w.dialect.Server != nil && len(group) > 0 {
+		n := len(firstSet(group))
+		for sets := 1; sets < mostServerSets && n < len(group) && group[0].key.space != nil && group[n].kind() == group[0].kind(); sets++ {
+			n += len(firstSet(group[n:]))
 		}
+		w.write(group[:n])
+		group = group[n:]
 	}
 	w.write(group)
 }
@@ -147,32 +161,36 @@ func (w *writer) write(group []*operation) {
 	if len(group) == 0 {
 		return
 	}
-	results, err := runAndCommit(tx, group)
+	failed, err := runAndCommit(tx, group)
 	if err == nil {
 		w.giveBack(tx)
-		for i, op := range group {
-			op.result <- results[i]
+		for _, op := range group {
+			op.result <- op.refusal
 		}
 		return
 	}
 
 	w.abandon(tx, err)
-	onServer, failedAt := w.dialect.Server != nil, len(results)
-	switch {
-	case onServer && failedAt == len(group):
-		for i, op := range group {
-			if results[i] == nil { // one that was refused has written nothing
+	switch onServer := w.dialect.Server != nil; {
+	case onServer && failed == nil:
+		for _, op := range group {
+			if op.refusal == nil { // one that was refused has written nothing
 				op.inDoubt, op.patient = true, true
 			}
 			op.result <- err
 		}
+	case onServer && len(failed) > 1: // any of them may be the culprit
+		for _, op := range failed {
+			op.apart = true
+		}
+		w.writeInLockOrder(group)
 	case onServer: // halving would wait for a lock, or for a silent server, again and again
-		culprit := group[failedAt]
+		culprit := failed[0]
 		if culprit.ifLocked != nil && !culprit.inDoubt && w.dialect.IsBusy(err) {
 			err = culprit.ifLocked
 		}
 		culprit.result <- err
-		w.write(slices.Delete(group, failedAt, failedAt+1))
+		w.write(slices.DeleteFunc(group, func(op *operation) bool { return op == culprit }))
 	case len(group) == 1:
 		group[0].result <- err
 	default: // halving finds the culprit, and costs nothing when there is none, unlike savepoints
@@ -234,15 +252,14 @@ func (w *writer) reasonToGiveUp(op *operation, lastTry error) error {
 	return nil
 }
 
-// runAndCommit returns the results of the operations before the one that failed, or of all.
-func runAndCommit(tx *session, group []*operation) ([]error, error) {
-	results := make([]error, 0, len(group))
-	for _, op := range group {
-		err := op.run(tx)
-		if err != nil && !isRefusal(err) {
-			return results, err
+// runAndCommit returns the set that failed, unless it was the commit.
+func runAndCommit(tx *session, group []*operation) (failed set, _ error) {
+	for len(group) > 0 {
+		ops := firstSet(group)
+		if err := ops.run(tx); err != nil {
+			return ops, err
 		}
-		results = append(results, err)
+		group = group[len(ops):]
 	}
-	return results, tx.exec(commit)
+	return nil, tx.control(commit)
 }

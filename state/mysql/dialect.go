@@ -60,6 +60,7 @@ var dialect = sqlstore.Dialect{
 			ELSE '' END`,
 		CountVersionTables: `SELECT count(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'caravan_version'`,
 		PlanAfresh:         "0", // it always does
+		ByKey:              "FORCE INDEX (PRIMARY)",
 		Session: []string{
 			"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 

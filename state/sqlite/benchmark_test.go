@@ -7,22 +7,24 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/idempotent"
+	"github.com/caravan/caravan/state"
 )
 
-func BenchmarkClaimAndConfirm(b *testing.B) {
+func sideBySide(b *testing.B, unit string, newWork func(*state.State) func(n int64) error) {
 	for _, workers := range []int{1, 16, 256} {
 		b.Run(fmt.Sprint("workers=", workers), func(b *testing.B) {
-			s := open(b, newPath(b))
+			work := newWork(open(b, newPath(b)))
 			var started atomic.Int64
 			var running sync.WaitGroup
 			b.ResetTimer()
 			for range workers {
 				running.Go(func() {
-					for started.Add(1) <= int64(b.N) {
-						if err := confirm(b.Context(), s, rand.Text()); err != nil {
+					for n := started.Add(1); n <= int64(b.N); n = started.Add(1) {
+						if err := work(n); err != nil {
 							b.Error(err)
 							return
 						}
@@ -30,9 +32,44 @@ func BenchmarkClaimAndConfirm(b *testing.B) {
 				})
 			}
 			running.Wait()
-			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "keys/s")
+			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), unit)
 		})
 	}
+}
+
+func BenchmarkClaimAndConfirm(b *testing.B) {
+	sideBySide(b, "keys/s", func(s *state.State) func(int64) error {
+		keys := s.Repository("keys")
+		return func(int64) error {
+			claim, err := keys.Claim(b.Context(), key(rand.Text()))
+			if err != nil {
+				return err
+			}
+			return claim.Confirm(b.Context())
+		}
+	})
+}
+
+// BenchmarkSmallFile is all that a file which is copied and archived asks of the state.
+func BenchmarkSmallFile(b *testing.B) {
+	const space = "files//file:///var/lib/payments/inbox"
+	record, note := make([]byte, 300), caravan.Note{Name: "send/" + rand.Text(), Value: make([]byte, 90)}
+	sideBySide(b, "files/s", func(s *state.State) func(int64) error {
+		return func(n int64) error {
+			ctx, name := b.Context(), fmt.Sprintf("payment-%08d.txt", n)
+			claim, err := s.Claim(ctx, state.Key{Space: space, Name: name})
+			if err != nil {
+				return err
+			}
+			_, err = claim.Journal().Read(ctx, note.Name)
+			return errors.Join(err,
+				claim.Save(ctx, state.Change{Value: record[:200]}),
+				claim.Journal().Write(ctx, note),
+				claim.Save(ctx, state.Change{Value: record}),
+				s.Put(ctx, state.Key{Space: "history/shelves", Name: "0123456789abcdef/completed/" + name}, record, time.Hour),
+				claim.Release(ctx, state.Change{Value: record[:200], Keep: time.Hour, ClearNotes: true}))
+		}
+	})
 }
 
 func BenchmarkDuplicate(b *testing.B) {

@@ -95,7 +95,7 @@ func (s *store) open(ctx context.Context, path string) (err error) {
 		return err
 	}
 	config.Owners = s.owners
-	if s.Store, err = sqlstore.Open(ctx, config); err != nil {
+	if s.Store, err = sqlstore.Open(config); err != nil {
 		return err
 	}
 

@@ -15,6 +15,7 @@ import (
 
 func repositoryChecks() []func(*fixture) {
 	return []func(*fixture){
+		aDuplicateAfterManyNewKeysIsStillOneEvenWhileItIsClaimed,
 		aKeyIsBusyWhileClaimedAndADuplicateOnceConfirmed,
 		aReleasedKeyIsNew,
 		aForgottenKeyIsNew,

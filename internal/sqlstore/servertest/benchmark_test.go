@@ -15,14 +15,18 @@ func BenchmarkClaimAndConfirm(b *testing.B) {
 	for _, server := range servers {
 		for _, workers := range []int{1, 16, 256} {
 			b.Run(fmt.Sprint(server.name, "/workers=", workers), func(b *testing.B) {
-				s := database{b, server, server.newDSN(b)}.instance()
+				keys := database{b, server, server.newDSN(b)}.instance().Repository("keys")
 				var started atomic.Int64
 				var running sync.WaitGroup
 				b.ResetTimer()
 				for range workers {
 					running.Go(func() {
 						for started.Add(1) <= int64(b.N) && !b.Failed() {
-							if err := confirm(b.Context(), s, rand.Text()); err != nil {
+							claim, err := keys.Claim(b.Context(), idempotent.Key{Kind: idempotent.Message, Value: rand.Text()})
+							if err == nil {
+								err = claim.Confirm(b.Context())
+							}
+							if err != nil {
 								b.Error(err)
 							}
 						}

@@ -81,10 +81,19 @@ func TestAKeyThatAFrozenInstanceKeepsLockedIsBusyAndHoldsUpNoOther(t *testing.T)
 		check(d, err)
 		_, err = frozen.ExecContext(d.Context(), "INSERT INTO caravan_leases VALUES ('keys/keys', 'message:locked', 'token', 'owner', 0)")
 		check(d, err)
-		locked := make(chan error)
-		go func() { locked <- confirm(d.Context(), s, "locked") }()
-		check(d, confirm(d.Context(), s, "free"))
-		d.want(<-locked, idempotent.ErrBusy)
+		var crowd sync.WaitGroup // some of which share their statements with the locked key
+		for i := range 40 {
+			key, want := "free"+strconv.Itoa(i), error(nil)
+			if i == 20 {
+				key, want = "locked", idempotent.ErrBusy
+			}
+			crowd.Go(func() {
+				if err := confirm(d.Context(), s, key); !errors.Is(err, want) {
+					d.Errorf("key %s: got %v, want %v", key, err, want)
+				}
+			})
+		}
+		crowd.Wait()
 
 		check(d, frozen.Rollback())
 		check(d, confirm(d.Context(), s, "locked"))
