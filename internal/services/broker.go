@@ -2,7 +2,6 @@ package services
 
 import (
 	"crypto/rand"
-	"fmt"
 	"net"
 	"path/filepath"
 	"strconv"
@@ -77,10 +76,8 @@ func sharedBroker(t testing.TB, kind BrokerKind) Broker {
 
 func findBrokerService(kind BrokerKind) (brokerService, error) {
 	s := brokerService{kind: kind}
-	if err := describe(s.file(""), &s); err != nil {
-		return s, fmt.Errorf("this needs %s, and %w: run `sudo scripts/services start`", kind, err)
-	}
-	return s, nil
+	err := Find(string(kind), &s)
+	return s, err
 }
 
 func (s brokerService) file(name string) string { return filepath.Join(stateDir, string(s.kind), name) }

@@ -1,10 +1,6 @@
 package services
 
-import (
-	"fmt"
-	"path/filepath"
-	"testing"
-)
+import "testing"
 
 // A CamelInstallation is Apache Camel, ready to be run in a JVM of the caller's own.
 type CamelInstallation struct {
@@ -18,13 +14,4 @@ func Camel(t testing.TB) CamelInstallation {
 	var camel CamelInstallation
 	needFrom(t, "camel", readDescription, &camel) // no process of it runs between tests
 	return camel
-}
-
-// FindCamel returns the same to a program that is not a test.
-func FindCamel() (CamelInstallation, error) {
-	var camel CamelInstallation
-	if err := readDescription(filepath.Join(stateDir, "camel"), &camel); err != nil {
-		return camel, fmt.Errorf("this needs camel, and %w: run `sudo scripts/services start camel`", err)
-	}
-	return camel, nil
 }

@@ -38,6 +38,21 @@ func needFrom(t testing.TB, name string, read func(dir string, description any) 
 	}
 }
 
+// Find reads the description of a running server, for a program that is not a test.
+func Find(name string, description any) error { return find(name, describe, description) }
+
+// FindInstalled is [Find] for a service that is only installed, and has no process.
+func FindInstalled(name string, description any) error {
+	return find(name, readDescription, description)
+}
+
+func find(name string, read func(dir string, description any) error, description any) error {
+	if err := read(filepath.Join(stateDir, name), description); err != nil {
+		return fmt.Errorf("this needs %s, and %w: run `sudo scripts/services start %[1]s`", name, err)
+	}
+	return nil
+}
+
 func describe(dir string, description any) error {
 	if !isRunning(dir) {
 		return errNotRunning

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Apache Camel is only installed: tests and benchmarks run JVMs of their own.
+# Apache Camel is only installed: tests run JVMs of their own.
 
 camel_install() {
 	cp "$PARTS/camel/pom.xml" "$1"

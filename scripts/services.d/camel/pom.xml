@@ -35,4 +35,16 @@
     <dependency><groupId>org.apache.camel</groupId><artifactId>camel-zip-deflater</artifactId><version>4.17.0</version></dependency>
     <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>2.0.20</version></dependency>
   </dependencies>
+  <profiles>
+    <!-- What only the benchmarks need. See ../peers.sh. -->
+    <profile>
+      <id>bench</id>
+      <dependencies>
+        <dependency><groupId>org.apache.camel</groupId><artifactId>camel-kafka</artifactId></dependency>
+        <dependency><groupId>org.apache.camel</groupId><artifactId>camel-activemq</artifactId></dependency>
+        <dependency><groupId>org.postgresql</groupId><artifactId>postgresql</artifactId><version>42.7.8</version></dependency>
+        <dependency><groupId>com.zaxxer</groupId><artifactId>HikariCP</artifactId><version>6.3.0</version></dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>
