@@ -40,13 +40,12 @@ func (b *branch) forkID(index int) string {
 	return Visit{place{b.from, index}, *b.mark}.ID()
 }
 
-// Branch returns one copy. Its id is the fork's and its name, which must tell it
-// from its siblings. The index and last are for [PropertyMulticastIndex] and
-// [PropertyMulticastComplete].
-func (f *Fork) Branch(name string, index int, last bool) *Exchange {
-	ex := new(f.start)
+// Branch makes a zero exchange one of the copies. Its id is the fork's and its name,
+// which must tell it from its siblings. The index and last are for
+// [PropertyMulticastIndex] and [PropertyMulticastComplete].
+func (f *Fork) Branch(ex *Exchange, name string, index int, last bool) {
+	*ex = f.start
 	ex.family = &f.branch(name, index, last).family
-	return ex
 }
 
 func (f *Fork) branch(name string, index int, last bool) *branch {
@@ -70,6 +69,9 @@ func (f *Fork) newBranch(name string, index int, last bool) *shelved[branch] {
 	made.thing.family = family{unit: from.unit, depth: from.depth, first: from.first, branch: &made.thing}
 	return made
 }
+
+// Unchanged reports whether a branch is sure to have the message that it started with.
+func (f *Fork) Unchanged(ex *Exchange) bool { return !ex.owns && ex.headers == f.start.headers }
 
 // Aside returns a copy that runs beside the message. It has the input's journal
 // in a unit of its own, which the caller must have flushed.

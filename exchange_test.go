@@ -184,7 +184,9 @@ func TestPartsKeepTheirIndexAndIDPastFourBillion(t *testing.T) {
 	for i, part := range made {
 		fork := part.Fork("step")
 		want := fmt.Sprintf("id-%d-step-way-%[1]d", indexes[i])
-		if id := fork.Branch("way", 0, true).ID(); part.Index() != indexes[i] || id != want {
+		var branch caravan.Exchange
+		fork.Branch(&branch, "way", 0, true)
+		if id := branch.ID(); part.Index() != indexes[i] || id != want {
 			t.Errorf("part %d has the index %d, and its branch the id %s", indexes[i], part.Index(), id)
 		}
 	}
@@ -208,7 +210,8 @@ func TestAPartGetsTheSameIDsWhateverItsSiblingsHaveDone(t *testing.T) {
 				ex.SetFailure(&caravan.Failure{})
 			case 2:
 				fork := ex.Fork("fork")
-				ex = fork.Branch(m.Name, i%2, m.Name == "a")
+				ex = &caravan.Exchange{}
+				fork.Branch(ex, m.Name, i%2, m.Name == "a")
 			case 3:
 				_ = ex.Within(t.Context(), m.Name, func(context.Context, *caravan.Exchange) error {
 					ids = append(ids, ex.Visit("a"))

@@ -59,8 +59,14 @@ func (e *PanicError) Unwrap() error {
 
 // Call runs a processor, and returns a panic in it as a [*PanicError].
 func Call(ctx context.Context, ex *caravan.Exchange, process caravan.Processor) (err error) {
-	defer catchPanic(&err)
-	if err = process(ctx, ex); err != nil {
+	returned := false
+	defer func() {
+		if !returned { // recover is a call into the runtime, which each step would pay for
+			err = panicError(recover())
+		}
+	}()
+	err = process(ctx, ex)
+	if returned = true; err != nil {
 		// Its methods would panic later, outside any step.
 		if v := reflect.ValueOf(err); v.Kind() == reflect.Pointer && v.IsNil() {
 			err = fmt.Errorf("the step returned a nil %T as its error; return a plain nil for success", err)
@@ -80,6 +86,8 @@ func Holds(predicate caravan.Predicate, ex *caravan.Exchange) (result bool, err 
 
 func catchPanic(err *error) {
 	if value := recover(); value != nil {
-		*err = &PanicError{value, debug.Stack()}
+		*err = panicError(value)
 	}
 }
+
+func panicError(value any) error { return &PanicError{value, debug.Stack()} }

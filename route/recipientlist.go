@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/aggregate"
@@ -31,6 +32,12 @@ type recipientList struct {
 	fanOut   *multicast.Step
 	entrance *origin.Entrance
 	prepared caravan.Processor
+	latest   atomic.Pointer[branchList] // most messages have the list of the one before
+}
+
+type branchList struct {
+	recipients []*chosen
+	branches   []multicast.Branch
 }
 
 func (d recipientListStep) compile(s *scope) compiledStep {
@@ -57,6 +64,9 @@ func (l *recipientList) process(ctx context.Context, ex *caravan.Exchange) error
 func (l *recipientList) branches(ctx context.Context, ex *caravan.Exchange) ([]multicast.Branch, error) {
 	var few [8]*chosen
 	recipients, _, err := l.chooseAll(ctx, ex, l.list, few[:0])
+	if known := l.latest.Load(); known != nil && err == nil && slices.Equal(known.recipients, recipients) {
+		return known.branches, nil
+	}
 	branches := make([]multicast.Branch, len(recipients))
 	for i, to := range recipients {
 		name, repeats := to.name, 0
@@ -70,6 +80,7 @@ func (l *recipientList) branches(ctx context.Context, ex *caravan.Exchange) ([]m
 		}
 		branches[i] = multicast.Branch{Name: name, Entrance: l.entrance, Steps: then(l.prepared, to.branch)}
 	}
+	l.latest.Store(&branchList{append([]*chosen(nil), recipients...), branches})
 	return branches, err
 }
 

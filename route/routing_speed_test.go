@@ -11,7 +11,7 @@ import (
 )
 
 // BenchmarkRouting gives the time for each part of a split. A pattern costs what it
-// takes beyond OneStep or, with two branches or hops, beyond TwoSteps.
+// takes beyond OneStep or, with two branches or hops, beyond TwoSteps or HeaderAndTwoSteps.
 func BenchmarkRouting(b *testing.B) {
 	const parts = 10_000
 	step, both := sendTo("bean:a"), route.Simple("bean:a,bean:b")
@@ -22,6 +22,9 @@ func BenchmarkRouting(b *testing.B) {
 		}
 		return nil
 	})
+	lists := []any{"bean:a,bean:b", "bean:b,bean:a"}
+	varying := route.Func(func(ex *caravan.Exchange) any { return lists[ex.Index()%len(lists)] })
+	withHeader := func() *route.Block { return route.Do().SetHeader("a", route.Body()) }
 	for _, c := range []struct {
 		name    string
 		block   *route.Block
@@ -32,6 +35,9 @@ func BenchmarkRouting(b *testing.B) {
 		{name: "Multicast", block: route.Do().Multicast(step, step)},
 		{name: "MulticastParallel", block: route.Do().Multicast(step, step, route.Parallel(2))},
 		{name: "RecipientList", block: route.Do().RecipientList(both, allow)},
+		{name: "HeaderAndTwoSteps", block: withHeader().To("bean:a").To("bean:b")},
+		{name: "HeaderAndMulticast", block: withHeader().Multicast(step, step)},
+		{name: "RecipientListThatVaries", block: route.Do().RecipientList(varying, allow)},
 		{name: "RoutingSlip", block: route.Do().RoutingSlip(both, allow)},
 		{name: "DynamicRouter", block: route.Do().DynamicRouter(once, allow)},
 		{name: "ToD", block: route.Do().ToD("bean:${body}")},

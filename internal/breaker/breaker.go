@@ -4,6 +4,7 @@ package breaker
 
 import (
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
@@ -33,11 +34,18 @@ type Breaker struct {
 	// The latest calls, true for a failure. The circuit's lock guards them.
 	ring            []bool
 	calls, failures int
+
+	// While the circuit is closed and the ring is full of successes, one more changes
+	// nothing. Such a call is spared the circuit's lock and its clock.
+	closed, calm atomic.Bool
+	afterwards   func(error)
 }
 
 // New returns a closed breaker. It calls changed with CLOSED, OPEN or HALF_OPEN.
 func New(settings Settings, changed func(state string)) *Breaker {
 	b := &Breaker{Settings: settings, ring: make([]bool, settings.WindowCalls)}
+	b.afterwards = b.tellAfterwards
+	b.closed.Store(true)
 	names := map[gobreaker.State]string{gobreaker.StateClosed: "CLOSED", gobreaker.StateOpen: "OPEN", gobreaker.StateHalfOpen: "HALF_OPEN"}
 	b.circuit = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 		MaxRequests:  uint32(settings.CallsInHalfOpenState), //nolint:gosec // the verb checks its range
@@ -50,6 +58,8 @@ func New(settings Settings, changed func(state string)) *Breaker {
 		OnStateChange: func(_ string, _, to gobreaker.State) {
 			clear(b.ring)
 			b.calls, b.failures = 0, 0
+			b.calm.Store(false)
+			b.closed.Store(to == gobreaker.StateClosed)
 			changed(names[to])
 		},
 	})
@@ -58,8 +68,21 @@ func New(settings Settings, changed func(state string)) *Breaker {
 
 // Allow returns nil if no call may be made now, and otherwise what must be told nil or one of the errors above.
 func (b *Breaker) Allow() (done func(error)) {
+	if b.calm.Load() {
+		return b.afterwards
+	}
 	done, _ = b.circuit.Allow()
 	return done
+}
+
+// tellAfterwards ends a call that began while the breaker was calm.
+func (b *Breaker) tellAfterwards(verdict error) {
+	if verdict == nil && b.calm.Load() || !b.closed.Load() {
+		return
+	}
+	if done, err := b.circuit.Allow(); err == nil {
+		done(verdict)
+	}
 }
 
 func (b *Breaker) note(verdict error) (worked bool) {
@@ -71,6 +94,7 @@ func (b *Breaker) note(verdict error) (worked bool) {
 		b.failures++
 	}
 	b.calls++
+	b.calm.Store(b.WindowTime == 0 && b.closed.Load() && b.failures == 0 && b.calls >= len(b.ring))
 	return verdict == nil
 }
 

@@ -43,7 +43,7 @@ type ledger struct {
 	broken atomic.Bool
 }
 
-func (t turn) newLedger(memo split.Memo) *ledger {
+func (t *turn) newLedger(memo split.Memo) *ledger {
 	return &ledger{
 		memo: memo, name: notePrefix + t.fork.ID(), eager: t.parent.Unit().Durable() && !memo.InSplit(),
 		busy: make(chan struct{}, 1), now: map[string]entry{},

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -59,7 +60,8 @@ type turn struct {
 	parent   *caravan.Exchange
 	fork     caravan.Fork
 	branches []Branch
-	ledger   *ledger // nil while there is nothing to read or write
+	copies   []origin.Copy // one for each branch
+	ledger   *ledger       // nil while there is nothing to read or write
 }
 
 // Run sends a copy of ex down each branch, and gives ex what the strategy makes of them.
@@ -67,7 +69,7 @@ func (s *Step) Run(ctx context.Context, ex *caravan.Exchange, branches []Branch)
 	if transaction.Of(ctx, ex) != nil {
 		return s.runWithin(ctx, ex, branches)
 	}
-	t := turn{Step: s, parent: ex, fork: ex.Fork(s.Key), branches: branches}
+	t := turn{Step: s, parent: ex, fork: ex.Fork(s.Key), branches: branches, copies: make([]origin.Copy, len(branches))}
 	memo := split.MemoOf(ctx, ex)
 	if !s.Repeatable && !memo.IsBlank() {
 		t.ledger = t.newLedger(memo)
@@ -92,6 +94,10 @@ func (s *Step) Run(ctx context.Context, ex *caravan.Exchange, branches []Branch)
 		}
 	}
 
+	if t.changesNothing(ends) {
+		ex.SetProperty(caravan.PropertyMissingResults, nil)
+		return nil
+	}
 	t.countFailures(ctx, memo, ends)
 	failure := t.failure(ctx, ends)
 	if err := t.record(ctx, memo, ends, failure != nil); err != nil {
@@ -103,6 +109,7 @@ func (s *Step) Run(ctx context.Context, ex *caravan.Exchange, branches []Branch)
 	return t.gather(ctx, ends)
 }
 
+// runSideBySide has its own copy of the turn, which otherwise stays off the heap.
 func (t turn) runSideBySide(ctx, timed context.Context) []end {
 	ends := make([]end, len(t.branches))
 	var halted atomic.Bool
@@ -120,17 +127,18 @@ func (t turn) runSideBySide(ctx, timed context.Context) []end {
 	return ends
 }
 
-func (t turn) haltsAt(ctx context.Context, e end) bool {
+func (t *turn) haltsAt(ctx context.Context, e end) bool {
 	return e.ex != nil && !e.passed && t.StopOnException || e.err != nil && stop.Explains(ctx, e.err) != nil || t.ledger.isBroken()
 }
 
-func (t turn) runBranch(ctx, timed context.Context, i int) end {
+func (t *turn) runBranch(ctx, timed context.Context, i int) end {
 	branch := t.branches[i]
 	if earlier, finished := t.ledger.finishedEarlier(branch.Name); finished {
 		return end{finished: true, passed: !earlier.Failed}
 	}
-	ex := t.fork.Branch(branch.Name, i, i == len(t.branches)-1)
-	err := branch.Steps(origin.AtPart(timed, branch.Entrance, t.parent), ex)
+	ex := &t.copies[i].Exchange
+	t.fork.Branch(ex, branch.Name, i, i == len(t.branches)-1)
+	err := branch.Steps(t.copies[i].At(timed, branch.Entrance, t.parent), ex)
 	if err != nil && ctx.Err() == nil && timed.Err() != nil && !errorhandler.IsConcluded(ex, err) {
 		err = t.timeOut(origin.AtPart(ctx, branch.Entrance, t.parent), ex, err)
 	}
@@ -145,7 +153,7 @@ func (t turn) runBranch(ctx, timed context.Context, i int) end {
 }
 
 // timeOut fails a branch that was cut off, so that a clause or the dead-letter channel gets it.
-func (t turn) timeOut(ctx context.Context, ex *caravan.Exchange, interruption error) error {
+func (t *turn) timeOut(ctx context.Context, ex *caravan.Exchange, interruption error) error {
 	ex.SetFailure(t.parent.Failure()) // it may have been waiting for a redelivery
 	if split.WasCutShort(interruption) {
 		return t.Handler.Escalate(ex, t.Name, split.FailureAfter(ErrTimeout))
@@ -153,8 +161,17 @@ func (t turn) timeOut(ctx context.Context, ex *caravan.Exchange, interruption er
 	return t.Handler.Reject(t.Name, t.Key, ErrTimeout)(ctx, ex)
 }
 
+// changesNothing reports the usual end: all branches have passed, there is nothing
+// to record, and the result is the message as it came.
+func (t *turn) changesNothing(ends []end) bool {
+	if t.ledger != nil || len(ends) == 0 || slices.ContainsFunc(ends, func(e end) bool { return !e.passed }) {
+		return false
+	}
+	return t.Strategy == aggregate.UseLatest() && t.fork.Unchanged(ends[len(ends)-1].ex) || t.Strategy == aggregate.UseOriginal()
+}
+
 // countFailures keeps a branch that was dealt with from hiding behind a message that completes.
-func (t turn) countFailures(ctx context.Context, memo split.Memo, ends []end) {
+func (t *turn) countFailures(ctx context.Context, memo split.Memo, ends []end) {
 	for _, e := range ends {
 		if e.ex == nil || e.passed || e.err != nil && stop.Explains(ctx, e.err) != nil {
 			continue
@@ -170,7 +187,7 @@ func (t turn) countFailures(ctx context.Context, memo split.Memo, ends []end) {
 }
 
 // failure says what the branches mean for their message, if it cannot go on.
-func (t turn) failure(ctx context.Context, ends []end) error {
+func (t *turn) failure(ctx context.Context, ends []end) error {
 	var verdict errorhandler.PartsFailure
 	failed := 0
 	for i, e := range ends {
@@ -201,7 +218,7 @@ func (t turn) failure(ctx context.Context, ends []end) error {
 
 // record notes the finished branches of a message that will come again, unless they
 // were noted as they ended.
-func (t turn) record(ctx context.Context, memo split.Memo, ends []end, comesAgain bool) error {
+func (t *turn) record(ctx context.Context, memo split.Memo, ends []end, comesAgain bool) error {
 	if t.ledger.isEager() {
 		return t.ledger.err
 	}
@@ -221,7 +238,7 @@ func (t turn) record(ctx context.Context, memo split.Memo, ends []end, comesAgai
 	return t.ledger.write(ctx)
 }
 
-func (t turn) gather(ctx context.Context, ends []end) error {
+func (t *turn) gather(ctx context.Context, ends []end) error {
 	fold, missing := aggregate.Start(t.Strategy, t.parent.Message()), 0
 	for i, e := range ends {
 		switch {

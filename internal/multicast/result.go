@@ -34,7 +34,7 @@ type lostBody struct{}
 
 func (lostBody) Open() (io.ReadCloser, error) { return nil, errResultLost }
 
-func (t turn) entryOf(i int, e end) entry {
+func (t *turn) entryOf(i int, e end) entry {
 	if !e.passed {
 		return entry{Failed: true}
 	}
@@ -56,7 +56,7 @@ const propertyKept = "CamelBranchKept"
 // IsKept reports whether ex is a branch that has ended, and whose message can do without running it when it comes again.
 func IsKept(ex *caravan.Exchange) bool { return ex.Property(propertyKept) != nil }
 
-func (t turn) markIfKept(i int, ex *caravan.Exchange, e entry) {
+func (t *turn) markIfKept(i int, ex *caravan.Exchange, e entry) {
 	unneeded := t.Strategy == aggregate.UseOriginal() || t.Strategy == aggregate.UseLatest() && i < len(t.branches)-1
 	if ex.Unit().Durable() && (e.Result != nil || unneeded) {
 		ex.SetProperty(propertyKept, true)
@@ -64,7 +64,7 @@ func (t turn) markIfKept(i int, ex *caravan.Exchange, e entry) {
 }
 
 // store returns nil for a result that cannot be kept.
-func (t turn) store(ex *caravan.Exchange, limit int) *storedResult {
+func (t *turn) store(ex *caravan.Exchange, limit int) *storedResult {
 	var changed codec.Headers
 	for name, value := range ex.Headers() {
 		if !isSame(value, t.parent.Header(name)) {
@@ -115,7 +115,7 @@ func isSame(a, b any) bool {
 }
 
 // resultOf returns the result of a branch that finished in an earlier turn.
-func (t turn) resultOf(i int) (caravan.Message, error) {
+func (t *turn) resultOf(i int) (caravan.Message, error) {
 	stored, result := t.ledger.earlier[t.branches[i].Name].Result, t.parent.Message()
 	switch {
 	case stored != nil:

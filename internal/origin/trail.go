@@ -46,6 +46,18 @@ func AtPart(ctx context.Context, entrance *Entrance, parent *caravan.Exchange) c
 	return &trail{Context: ctx, entrance: entrance, parent: parent}
 }
 
+// A Copy is a branch and room for its context, which then take one allocation.
+type Copy struct {
+	Exchange caravan.Exchange
+	trail    trail
+}
+
+// At is [AtPart] for the copy. It may be called once.
+func (c *Copy) At(ctx context.Context, entrance *Entrance, parent *caravan.Exchange) context.Context {
+	c.trail = trail{Context: ctx, entrance: entrance, parent: parent}
+	return &c.trail
+}
+
 // AtUnreadablePart is [AtPart] for a part that its splitter has refused.
 func AtUnreadablePart(ctx context.Context, entrance *Entrance, parent *caravan.Exchange) context.Context {
 	return &trail{Context: ctx, entrance: entrance, parent: parent, unreadable: true}

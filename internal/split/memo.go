@@ -10,7 +10,7 @@ import (
 // is the input's journal or, for a part, the progress of its split, which costs no
 // write of its own and is dropped when the part is finished.
 type Memo struct {
-	ex *caravan.Exchange
+	ex         *caravan.Exchange
 	*enclosing // nil unless it is InSplit
 }
 
