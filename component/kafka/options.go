@@ -113,7 +113,7 @@ func (w *writing) options() []component.Option {
 		component.Choice(&w.confirm, "confirm", whenSafe,
 			"When a send waits for the broker: in its `step`, or `later`, before the source is settled. `auto` is `later` only where no step follows", whenSafe, inStep, later),
 		component.Choice(&w.compression, "compressionCodec", "none", "How batches are compressed", "none", "gzip", "snappy", "lz4", "zstd"),
-		component.Duration(&w.linger, "lingerMs", "5ms", "How long a send that is confirmed later may wait for others to join its batch"),
+		component.Duration(&w.linger, "lingerMs", "10ms", "How long a send that is confirmed later may wait for others to join its batch"),
 		component.Parsed(&w.deliveryTimeout, "deliveryTimeoutMs", "duration", "30s", "How long a send is tried before it fails", parseTimeout),
 		component.Int(&w.maxBytes, "maxRequestSize", "1048576", 1024, maxMessage,
 			"The bytes of a batch, and so of a message with its headers. It must not be above the topic's `max.message.bytes`"),

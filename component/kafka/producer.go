@@ -48,7 +48,7 @@ func (p *producer) send(ctx context.Context, ex *caravan.Exchange) error {
 	}
 	parcel := newParcel()
 	r := &parcel.Record
-	steered, err := p.address(r, ex, m)
+	steered, err := p.address(parcel, ex, m)
 	if err != nil {
 		return errorhandler.Permanent(err)
 	}
@@ -95,14 +95,14 @@ func (p *producer) mayConfirmLater(ex *caravan.Exchange) bool {
 }
 
 // address fills in the record, and reports whether headers have steered it.
-func (p *producer) address(r *kgo.Record, ex *caravan.Exchange, m broker.Message) (steered bool, err error) {
-	key := []byte(p.key)
+func (p *producer) address(parcel *parcel, ex *caravan.Exchange, m broker.Message) (steered bool, err error) {
+	r, key := &parcel.Record, parcel.keep(p.key)
 	if p.key == "" {
-		if key, err = bytesOf(ex.Header(HeaderKey)); err != nil {
+		if key, err = parcel.bytesOf(ex.Header(HeaderKey)); err != nil {
 			return false, fmt.Errorf("header %s: %w", HeaderKey, err)
 		}
 	}
-	if err = fill(r, p.topic, key, m); err != nil {
+	if err = parcel.fill(p.topic, key, m); err != nil {
 		return false, err
 	}
 	for _, name := range steering {
@@ -152,9 +152,9 @@ func (p *producer) sendRound(ctx context.Context, deliveries []*broker.Delivery)
 	}
 	records := make([]*kgo.Record, len(deliveries))
 	for i, d := range deliveries {
-		was := d.Native.(*kgo.Record)
-		records[i] = new(kgo.Record)
-		if err := fill(records[i], was.Topic, was.Key, d.Message); err != nil {
+		was, parcel := d.Native.(*kgo.Record), newParcel()
+		records[i] = &parcel.Record
+		if err := parcel.fill(was.Topic, was.Key, d.Message); err != nil {
 			return err
 		}
 		choosePartition(records[i], int(was.Partition))

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -61,33 +62,35 @@ func textOrBytes(data []byte) any {
 }
 
 // bytesOf writes a scalar as text, which any consumer can read without knowing its type.
-func bytesOf(value any) ([]byte, error) {
+func (p *parcel) bytesOf(value any) ([]byte, error) {
 	switch value := value.(type) {
 	case nil:
 		return nil, nil
 	case []byte:
 		return value, nil
 	case string:
-		return []byte(value), nil
+		return p.keep(value), nil
 	}
 	text, err := caravan.As[string](value)
-	return []byte(text), err
+	return p.keep(text), err
 }
 
-// fill makes r a record of m, in the room that its headers had before.
-func fill(r *kgo.Record, topic string, key []byte, m broker.Message) error {
-	headers := r.Headers[:0]
+// fill makes the parcel's record of m.
+func (p *parcel) fill(topic string, key []byte, m broker.Message) error {
+	headers := slices.Grow(p.Headers, len(m.Headers)+2)
 	for _, h := range m.Headers {
-		value, err := bytesOf(h.Value)
+		value, err := p.bytesOf(h.Value)
 		if err != nil {
 			return err
 		}
 		headers = append(headers, kgo.RecordHeader{Key: h.Name, Value: value})
 	}
-	sealed := broker.AppendSeal(append(make([]byte, 0, len(m.ID)+broker.SealLength), m.ID...), key, m.Body)
+	id := p.keep(m.ID)
+	end := len(p.texts)
+	p.texts = broker.AppendSeal(p.texts, key, m.Body)
 	headers = append(headers,
-		kgo.RecordHeader{Key: broker.HeaderID, Value: sealed[:len(m.ID)]}, kgo.RecordHeader{Key: broker.HeaderSeal, Value: sealed[len(m.ID):]})
-	*r = kgo.Record{Topic: topic, Key: key, Value: m.Body, Headers: headers, Context: context.Background()}
+		kgo.RecordHeader{Key: broker.HeaderID, Value: id}, kgo.RecordHeader{Key: broker.HeaderSeal, Value: p.texts[end:]})
+	p.Record = kgo.Record{Topic: topic, Key: key, Value: m.Body, Headers: headers, Context: context.Background()}
 	return nil
 }
 

@@ -87,8 +87,8 @@ func (a *acknowledger) flush() {
 		return
 	}
 	s.closeJournals(due, true)
-	for _, d := range due {
-		d.lane.release(d)
+	for len(due) > 0 {
+		due = due[0].lane.release(due)
 	}
 	s.hasRoom.ring()
 }

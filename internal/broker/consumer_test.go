@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/broker"
 	"github.com/caravan/caravan/route"
 )
 
@@ -219,5 +221,47 @@ func TestNothingIsLostOrAcknowledgedEarlyWhateverFails(t *testing.T) {
 			b.want("unacknowledged", b.unacknowledged())
 			b.want("written", slices.Compact(slices.Sorted(slices.Values(b.saw()))), slices.Sorted(slices.Values(bodies))...)
 		})
+	})
+}
+
+func TestLanesShareOneAllowanceToRunAheadOfTheirWrites(t *testing.T) {
+	const lanes, each, share = 4, 1100, 1024
+	wide := func() *fake { return newFake(broker.Settings{Window: 2 * each, Ordered: true, Cumulative: true}) }
+	inBubble(t, wide, func(b *bench) {
+		for lane := range lanes {
+			b.put(strconv.Itoa(lane), list("first"+strconv.Itoa(lane)))
+		}
+		confirmed := make(chan struct{})
+		b.start(b.from().Process(func(_ context.Context, ex *caravan.Exchange) error {
+			ex.Unit().FlushLater(&flusher{func() error { <-confirmed; return nil }})
+			return nil
+		}))
+		after(time.Second)
+		b.put("0", numbered("m", each))
+		after(time.Second)
+		if ran := len(b.saw()); ran != share+lanes-1 {
+			b.Errorf("%d ran while no write was confirmed", ran)
+		}
+		close(confirmed)
+		after(time.Second)
+		b.want("unacknowledged", b.unacknowledged())
+	})
+}
+
+func TestReceivingRestsWhileLanesHaveAStockAndStillReachesANewOne(t *testing.T) {
+	const waiting = 400
+	wide := func() *fake { return newFake(broker.Settings{Window: 2 * waiting, Ordered: true, Cumulative: true}) }
+	inBubble(t, wide, func(b *bench) {
+		b.put("0", append(list("bad"), numbered("behind", waiting)...))
+		b.put("1", list("other"))
+		b.start(b.from().Process(refuseBad))
+		after(time.Second)
+		if b.mostOut >= waiting {
+			b.Errorf("%d were received at once", b.mostOut)
+		}
+		after(time.Minute)
+		if b.times("other") != 1 {
+			b.Error("the second lane had no turn")
+		}
 	})
 }

@@ -22,8 +22,8 @@ const (
 // maxIDLength keeps an id from growing with each hop, and within AMQP's 255 bytes.
 const maxIDLength = 128
 
-// SealLength is the most that [AppendSeal] adds.
-const SealLength = 10
+// sealLength is the most that [AppendSeal] adds.
+const sealLength = 10
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -37,7 +37,7 @@ func AppendSeal(to, key, body []byte) []byte {
 
 // SealFits reports whether a seal was made for this key and body.
 func SealFits(seal string, key, body []byte) bool {
-	var room [SealLength]byte
+	var room [sealLength]byte
 	return seal == string(AppendSeal(room[:0], key, body))
 }
 

@@ -56,6 +56,7 @@ type lane struct {
 	running        int
 	waiting        map[*Delivery]*time.Timer
 	held           bool // the link has been told to stop the flow
+	heldBack       bool // its steps wait for writes to catch up
 	stuck          bool // in a RunOnce, behind a message that has failed
 }
 
@@ -151,9 +152,15 @@ func (l *lane) take() *Delivery {
 	if len(l.ready) == 0 {
 		return nil
 	}
+	if l.heldBack = l.isFarAheadLocked(); l.heldBack {
+		return nil
+	}
 	d := l.ready[0]
 	l.ready[0], l.ready = nil, l.ready[1:]
 	l.running++
+	if len(l.ready) == stock-1 {
+		l.hasRoom.ring()
+	}
 	if len(l.ready) == 0 {
 		l.crowded.ring()
 	} else if !l.Ordered {
@@ -166,7 +173,10 @@ func (l *lane) take() *Delivery {
 func (l *lane) settle(d *Delivery) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.running--
+	if l.running--; l.heldBack {
+		l.heldBack = false
+		l.more.ring()
+	}
 	d.hasSettled, l.lastSettled = true, max(l.lastSettled, d.number)
 	if !l.Cumulative {
 		l.acks.add(d)
@@ -180,10 +190,20 @@ func (l *lane) passSettledLocked() {
 	}
 }
 
-// release forgets a message that has been acknowledged.
-func (l *lane) release(d *Delivery) {
+// release forgets the first of some messages that have been acknowledged, as far as they are its own, and returns the rest.
+func (l *lane) release(deliveries []*Delivery) []*Delivery {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for ; len(deliveries) > 0 && deliveries[0].lane == l; deliveries = deliveries[1:] {
+		l.unlinkLocked(deliveries[0])
+	}
+	if !l.isFullLocked() {
+		l.holdLocked(false)
+	}
+	return deliveries
+}
+
+func (l *lane) unlinkLocked(d *Delivery) {
 	if d.older == nil {
 		l.oldest = d.newer
 	} else {
@@ -196,9 +216,12 @@ func (l *lane) release(d *Delivery) {
 	}
 	d.older, d.newer = nil, nil
 	l.count, l.bytes = l.count-1, l.bytes-len(d.Body)
-	if !l.isFullLocked() {
-		l.holdLocked(false)
-	}
+}
+
+func (l *lane) isRunningLow() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.ready) < stock
 }
 
 func (l *lane) isFull() bool {

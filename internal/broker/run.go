@@ -10,8 +10,17 @@ import (
 	"github.com/caravan/caravan/state"
 )
 
-// maxAhead is how far the steps of an ordered lane may run ahead of their writes.
-const maxAhead = 2048
+// How far the steps of ordered lanes may run ahead of their writes. A message takes
+// most memory then, so the lanes share one allowance.
+const (
+	sharedAhead = 4096
+	minAhead    = 512
+	maxAhead    = 2048
+)
+
+func (l *lane) isFarAheadLocked() bool {
+	return l.Ordered && l.running >= minAhead && l.running*int(l.laneCount.Load()) >= sharedAhead
+}
 
 // A turn is a message whose steps have run, and whose writes may not yet be durable.
 type turn struct {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caravan/caravan/component"
@@ -15,6 +16,11 @@ const (
 	// A full lane stops all receiving for up to patience before it alone is held,
 	// which makes the broker send some messages twice.
 	patience = 100 * time.Millisecond
+
+	// While every lane has a stock of ready messages, more would only take memory. Receiving
+	// then rests, but briefly, as the next may be for a lane that has had none yet.
+	stock       = 256
+	longestRest = 20 * time.Millisecond
 
 	onceCheck = 50 * time.Millisecond
 )
@@ -33,6 +39,8 @@ type session struct {
 	open    context.Context // ends when no further message may start
 	shut    context.CancelFunc
 	hasRoom bell
+
+	laneCount atomic.Int64 // for the lanes, which cannot take mu
 
 	mu       sync.Mutex
 	lanes    map[string]*lane
@@ -110,6 +118,7 @@ func (s *session) distribute(deliveries []*Delivery) (lanes []*lane) {
 		}
 		if s.lanes[name] == nil {
 			s.lanes[name] = newLane(s, name)
+			s.laneCount.Add(1)
 		}
 		s.lanes[name].add(deliveries[:n])
 		lanes, deliveries = append(lanes, s.lanes[name]), deliveries[n:]
@@ -117,20 +126,29 @@ func (s *session) distribute(deliveries []*Delivery) (lanes []*lane) {
 	return lanes
 }
 
-func (s *session) throttle(lanes []*lane) {
-	if _, ok := s.link.(Throttle); !ok || !slices.ContainsFunc(lanes, (*lane).isFull) {
+func (s *session) throttle(filled []*lane) {
+	if _, ok := s.link.(Throttle); !ok {
 		return
 	}
-	waiting, cancel := context.WithTimeout(s.open, patience)
+	s.awaitRoom(patience, func() bool { return !slices.ContainsFunc(filled, (*lane).isFull) })
+	for _, l := range filled {
+		l.holdIfFull()
+	}
+	all := s.allLanes()
+	s.awaitRoom(longestRest, func() bool { return len(all) == 0 || slices.ContainsFunc(all, (*lane).isRunningLow) })
+}
+
+func (s *session) awaitRoom(longest time.Duration, found func() bool) {
+	if found() {
+		return
+	}
+	waiting, cancel := context.WithTimeout(s.open, longest)
 	defer cancel()
-	for waiting.Err() == nil && slices.ContainsFunc(lanes, (*lane).isFull) {
+	for waiting.Err() == nil && !found() {
 		select {
 		case <-s.hasRoom:
 		case <-waiting.Done():
 		}
-	}
-	for _, l := range lanes {
-		l.holdIfFull()
 	}
 }
 
@@ -162,6 +180,7 @@ func (s *session) retire(lanes []*lane) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.lanes, func(_ string, l *lane) bool { return slices.Contains(lanes, l) })
+	s.laneCount.Store(int64(len(s.lanes)))
 }
 
 func (s *session) Once() bool { return s.intake.Once() }
