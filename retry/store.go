@@ -197,7 +197,7 @@ func (f *Filter) TakesStatus(e *Entry, now time.Time) bool {
 		(len(f.Statuses) == 0 || slices.Contains(f.Statuses, e.Status) || slices.Contains(f.Statuses, Overdue) && e.IsOverdue(now))
 }
 
-// A Page is a part of a listing. One call looks at a bounded number of entries,
+// A Page is a part of a listing. One call reads a bounded number of entries,
 // so a page may be short, even empty, and not be the last.
 type Page struct {
 	Entries []Entry

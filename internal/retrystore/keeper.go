@@ -48,18 +48,19 @@ type heap struct {
 
 func (h *heap) Save(c Change) error {
 	if c.Content != nil {
-		h.contents[c.New.Sequence] = c.Content.clone()
+		h.contents[c.New.Sequence] = c.Content.Clone()
 	} else if c.Old != nil && !c.New.HasContent() {
 		delete(h.contents, c.Old.Sequence)
 	}
 	return nil
 }
 
-func (c Content) clone() Content {
+// Clone returns a copy that shares no memory.
+func (c Content) Clone() Content {
 	return Content{Headers: append([]byte(nil), c.Headers...), Body: append([]byte(nil), c.Body...)}
 }
 
-func (h *heap) Content(r *Record) (Content, error) { return h.contents[r.Sequence].clone(), nil }
+func (h *heap) Content(r *Record) (Content, error) { return h.contents[r.Sequence].Clone(), nil }
 
 func (*heap) SaveAck(string, time.Time) error { return nil }
 

@@ -146,7 +146,7 @@ func (l *listing) matches(r *Record) bool {
 
 func (l *listing) span() Span {
 	span := first(l.Limit + 1)
-	span.Descending = l.NewestFirst
+	span.Descending, span.Route, span.Failed = l.NewestFirst, l.Route, l.ErrorText != ""
 	if !l.From.IsZero() {
 		span.Least = roundedUp(l.From).UnixMicro()
 	}

@@ -19,14 +19,16 @@ const (
 // rounds gives the calls that arrive during one write the next. Its goroutine
 // runs only while there are some.
 type rounds struct {
-	write func(context.Context, []*call) error
+	write func(context.Context, *round) error
 
 	mu      sync.Mutex
 	waiting []*call
 	running bool
 
-	quorum   int
-	gathered chan struct{} // if set, it is closed when a quorum is waiting
+	// While a crowd is expected, each of these is set until it is closed.
+	gathered  chan struct{} // when no more are expected
+	startable chan struct{} // then too, or when a settlement comes
+	expected  int
 }
 
 // join withdraws a call whose context ends before its round begins. After that it
@@ -35,10 +37,7 @@ func (r *rounds) join(ctx context.Context, c *call) error {
 	c.ctx, c.result = ctx, make(chan error, 1)
 	r.mu.Lock()
 	r.waiting = append(r.waiting, c)
-	if r.gathered != nil && len(r.waiting) >= r.quorum {
-		close(r.gathered)
-		r.gathered = nil
-	}
+	r.announce(c)
 	if !r.running {
 		r.running = true
 		go r.serve()
@@ -65,37 +64,82 @@ func (r *rounds) withdraw(c *call) bool {
 }
 
 func (r *rounds) serve() {
-	for calls := r.next(); len(calls) > 0; calls = r.next() {
-		ctx, release := whileAnyWaits(calls)
+	var g *gathering
+	for calls := r.next(true); len(calls) > 0; calls = r.next(true) {
 		start := time.Now()
-		err := r.write(ctx, calls)
-		release()
-		gathered := r.expect(len(calls))
-		for _, c := range calls {
+		written, err := r.writeRound(calls, g)
+		g = r.expect(len(written), time.Since(start))
+		for _, c := range written {
 			c.result <- err
 		}
-		if gathered != nil {
-			select {
-			case <-gathered:
-			case <-time.After(min(time.Since(start)/4, longestGathering)):
-			}
+		if g != nil {
+			g.await(g.startable)
 		}
 	}
 }
 
-// expect returns a channel that is closed when most of a crowd that is about to
-// be answered has called again, or nil. Otherwise the first to do so would get a commit almost to itself.
-func (r *rounds) expect(answered int) <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.gathered, r.quorum = nil, len(r.waiting)+answered*7/8
-	if answered >= crowd && r.quorum < mostCallsInRound {
-		r.gathered = make(chan struct{})
+// writeRound returns all the calls that it has written. A settlement needs no sender,
+// so it is made while a crowd of them gathers, which then joins its commit.
+func (r *rounds) writeRound(calls []*call, g *gathering) ([]*call, error) {
+	this := &round{calls: calls}
+	if g != nil && slices.ContainsFunc(calls, settles) {
+		this.first, this.gathering, this.from = len(calls), g, r // and its write is synced, as any who join need
 	}
-	return r.gathered
+	ctx, release := this.whileAnyWaits()
+	defer release()
+	err := r.write(ctx, this)
+	return this.calls, err
 }
 
-func (r *rounds) next() []*call {
+// A gathering is the wait for a crowd.
+type gathering struct {
+	gathered, startable <-chan struct{}
+	until               time.Time
+}
+
+func (g *gathering) await(event <-chan struct{}) {
+	select {
+	case <-event:
+	case <-time.After(time.Until(g.until)):
+	}
+}
+
+// expect returns the wait for most of a crowd that is about to be answered to call
+// again, or nil. Otherwise the first to do so would get a commit almost to itself.
+func (r *rounds) expect(answered int, took time.Duration) *gathering {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.gathered, r.startable, r.expected = nil, nil, answered*7/8
+	if answered < crowd || len(r.waiting)+r.expected >= mostCallsInRound {
+		return nil
+	}
+	r.gathered, r.startable = make(chan struct{}), make(chan struct{})
+	g := &gathering{r.gathered, r.startable, time.Now().Add(min(took/4, longestGathering))}
+	if slices.ContainsFunc(r.waiting, settles) {
+		closeOnce(&r.startable)
+	}
+	return g
+}
+
+// announce tells a gathering of a call. It needs the lock.
+func (r *rounds) announce(c *call) {
+	if r.expected--; r.expected <= 0 {
+		closeOnce(&r.gathered)
+	}
+	if r.expected <= 0 || settles(c) {
+		closeOnce(&r.startable)
+	}
+}
+
+func closeOnce(event *chan struct{}) {
+	if *event != nil {
+		close(*event)
+		*event = nil
+	}
+}
+
+// next takes calls that wait. If there are none to begin a round, the goroutine must end.
+func (r *rounds) next(begins bool) []*call {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	n := 0
@@ -106,28 +150,6 @@ func (r *rounds) next() []*call {
 	}
 	calls := slices.Clone(r.waiting[:n])
 	r.waiting = slices.Delete(r.waiting, 0, n)
-	r.running = n > 0
+	r.running = n > 0 || !begins
 	return calls
-}
-
-// whileAnyWaits returns a context that ends when those of all calls have. It
-// watches one at a time, so that a round which ends in time pays for only one.
-func whileAnyWaits(calls []*call) (_ context.Context, release func()) {
-	if len(calls) == 1 {
-		return calls[0].ctx, func() {}
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	unwatch := context.AfterFunc(calls[0].ctx, func() {
-		defer cancel()
-		for _, c := range calls[1:] {
-			select {
-			case <-c.ctx.Done():
-			case <-ctx.Done():
-			}
-		}
-	})
-	return ctx, func() {
-		unwatch()
-		cancel()
-	}
 }

@@ -54,6 +54,8 @@ type call struct {
 	result chan error
 }
 
+func settles(c *call) bool { return c.settle != nil }
+
 // do returns the context's error only if the call has had no effect.
 func (s *Store) do(ctx context.Context, c *call) error {
 	if err := ctx.Err(); err != nil {
@@ -61,7 +63,7 @@ func (s *Store) do(ctx context.Context, c *call) error {
 	}
 	var err error
 	if s.rounds == nil {
-		err = s.write(ctx, []*call{c})
+		err = s.write(ctx, &round{calls: []*call{c}})
 	} else {
 		err = s.rounds.join(ctx, c)
 	}
@@ -71,19 +73,19 @@ func (s *Store) do(ctx context.Context, c *call) error {
 	return cmp.Or(err, c.refusal)
 }
 
-// write makes calls in one transaction, and all their additions and settlements in one step each.
-func (s *Store) write(ctx context.Context, calls []*call) error {
+// write makes a round in one transaction, and all their additions and settlements in one step each.
+func (s *Store) write(ctx context.Context, r *round) error {
 	var tx *transaction
-	synced := slices.ContainsFunc(calls, func(c *call) bool { return !c.onlyLeases })
+	synced := slices.ContainsFunc(r.calls, func(c *call) bool { return !c.onlyLeases })
 	err := s.tables.Write(ctx, synced, func(w Writer) error {
 		tx = &transaction{Writer: w, owners: s.owners, now: w.Now(), touched: map[string]bool{}}
-		return tx.run(calls)
+		return r.each(tx.run)
 	})
 	if tx != nil {
 		s.wake(tx.touched) // also after a failure, as the commit may have worked
 	}
 	if err == nil { // by preference a worker, and not a sender
-		calls[max(slices.IndexFunc(calls, func(c *call) bool { return c.settle != nil }), 0)].dropped = tx.dropped
+		r.calls[max(slices.IndexFunc(r.calls, settles), 0)].dropped = tx.dropped
 	}
 	return err
 }

@@ -116,6 +116,10 @@ type Span struct {
 	Least, Most int64
 	Descending  bool
 	Limit       int
+
+	// Tables may leave out the records of other routes, and with Failed those that have no error.
+	Route  string
+	Failed bool
 }
 
 func first(limit int) Span { return Span{Most: math.MaxInt64, Limit: limit} }

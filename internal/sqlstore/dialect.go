@@ -27,6 +27,10 @@ type Dialect struct {
 	// replaces the given columns. With none, it leaves the row alone.
 	OnConflict func(key []string, replace ...string) string
 
+	// OrFail follows INSERT or UPDATE, if that spares the database the means to undo the
+	// statement alone. Its whole transaction is rolled back if it fails.
+	OrFail string
+
 	// Begin starts a transaction in which each statement sees all that was
 	// committed before it. Except on a Server, no other may write beside it.
 	Begin string
@@ -106,6 +110,7 @@ func EntryIndexes() []string {
 	steps := []string{
 		"CREATE UNIQUE INDEX caravan_entries_by_name ON caravan_entries (name)",
 		create + "shelf ON caravan_entries (queue, shelf, seq)",
+		create + "trouble ON caravan_entries (queue, shelf, seq, trouble) WHERE trouble IS NOT NULL",
 		create + "ack_id ON caravan_entries (ack_id) WHERE ack_id IS NOT NULL",
 	}
 	for _, column := range timerColumns {

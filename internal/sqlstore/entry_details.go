@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"encoding/binary"
+	"hash/crc32"
 	"time"
 
 	"github.com/caravan/caravan/internal/retrystore"
@@ -109,6 +110,10 @@ func readEntryName(name []byte, r *retrystore.Record) error {
 	r.Queue, r.ID = both[:name[0]], both[name[0]:]
 	return nil
 }
+
+// troubleIn is the column by which entries that have a route or an error are found among the
+// many that have neither. It is a hash of the route, which keeps its index small.
+func troubleIn(route string) int64 { return int64(crc32.ChecksumIEEE([]byte(route))) }
 
 // flight is the shelf that an entry was on, 1 if it has been acknowledged or else 0, and the lease's token.
 func flight(r *retrystore.Record) string {

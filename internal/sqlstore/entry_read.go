@@ -114,10 +114,14 @@ func (r *entryReader) WithAck(ackID string) (records []*retrystore.Record, err e
 
 func (r *entryReader) Contents(records []*retrystore.Record) (map[int64]retrystore.Content, error) {
 	contents := make(map[int64]retrystore.Content, len(records))
+	return contents, r.readContents(records, contents)
+}
+
+func (r *entryReader) readContents(records []*retrystore.Record, contents map[int64]retrystore.Content) error {
 	var sequence int64
 	var content retrystore.Content
 	targets := []any{&sequence, &content.Headers, &content.Body}
-	return contents, r.among("SELECT seq, headers, body FROM caravan_contents WHERE seq IN ({rows})", func(rows *sql.Rows) error {
+	return r.among("SELECT seq, headers, body FROM caravan_contents WHERE seq IN ({rows})", func(rows *sql.Rows) error {
 		err := rows.Scan(targets...)
 		contents[sequence] = content
 		return err
@@ -149,6 +153,12 @@ func (r *entryReader) Shelved(queue string, shelves []retrystore.Shelf, span ret
 	if span.Descending {
 		from, order, start = "seq <= ?", " DESC", span.Most
 	}
+	index := "shelf"
+	if span.Route != "" {
+		index, from = "trouble", "trouble = ? AND "+from
+	} else if span.Failed {
+		index, from = "trouble", "trouble IS NOT NULL AND "+from
+	}
 	condition := "queue = ? AND shelf = ? AND " + from + " ORDER BY seq" + order
 	if r.dialect.UseIndex == nil { // a range of shelves has an order that only the right index can give
 		condition = "queue = ? AND shelf BETWEEN ? AND ? AND " + from + " ORDER BY shelf" + order + ", seq" + order
@@ -158,9 +168,12 @@ func (r *entryReader) Shelved(queue string, shelves []retrystore.Shelf, span ret
 		if args = append(args, []byte(queue), int64(shelf)); r.dialect.UseIndex == nil {
 			args = append(args, int64(shelf))
 		}
+		if span.Route != "" {
+			args = append(args, troubleIn(span.Route))
+		}
 		args = append(args, start, span.Limit)
 	}
-	text := r.byIndex("shelf", condition)
+	text := r.byIndex(index, condition)
 	if len(shelves) > 1 {
 		text = strings.Join(slices.Repeat([]string{"SELECT seq FROM (" + text + ") AS found"}, len(shelves)), " UNION ALL ")
 	}

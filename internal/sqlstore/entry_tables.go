@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/caravan/caravan/internal/retrystore"
@@ -13,7 +14,12 @@ const LongestEntryName = 1 + retry.MaxQueueName + retry.MaxID
 
 // entryTables implement [retrystore.Tables]. The one row of caravan_sequence is
 // the lock on them all: a write of entries takes it first, and needs no other.
-type entryTables struct{ *Store }
+type entryTables struct {
+	*Store
+	recent *atomic.Pointer[recent] // a write has it to itself, and puts it back unless it fails
+}
+
+func newEntryTables(s *Store) entryTables { return entryTables{s, new(atomic.Pointer[recent])} }
 
 // Retries returns the queues in the store's database.
 func (s *Store) Retries() retry.Store { return s.retries }
@@ -39,14 +45,18 @@ func (t entryTables) Read(ctx context.Context, work func(retrystore.Reader) erro
 
 func (t entryTables) Write(ctx context.Context, synced bool, work func(retrystore.Writer) error) error {
 	return t.transact(ctx, synced, func(b batcher) error {
-		w := &entryWriter{entryReader: newEntryReader(b), recounted: map[string]bool{}, leased: &t.leasedEntries}
+		w := &entryWriter{entryReader: newEntryReader(b), recounted: map[string]bool{}, leased: &t.leasedEntries, recent: t.recent.Swap(nil)}
 		if err := w.lock(); err != nil {
 			return err
 		}
 		if err := work(w); err != nil {
 			return err
 		}
-		return w.finish()
+		if err := w.finish(); err != nil {
+			return err
+		}
+		t.recent.Store(w.recent)
+		return nil
 	})
 }
 

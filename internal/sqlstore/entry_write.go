@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"bytes"
 	"errors"
+	"math/rand/v2"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,22 +20,26 @@ var countColumns = strings.Split(countList, ", ")
 type entryWriter struct {
 	*entryReader
 	leased *atomic.Bool
+	recent *recent
 
-	stored, latest int64           // the greatest sequence, before the transaction and now
-	recounted      map[string]bool // queues
+	latest    int64           // the greatest sequence
+	recounted map[string]bool // queues
 }
 
 func (w *entryWriter) lock() (err error) {
 	const text = " FROM caravan_sequence WHERE id = 1"
-	w.stored = -1
+	var stamp int64
+	w.latest = -1
 	if server := w.dialect.Server; server == nil {
-		err = w.query("SELECT latest"+text, into(&w.stored))
+		err = w.query("SELECT latest, stamp"+text, into(&w.latest, &stamp))
 	} else {
 		var now int64
-		err = w.query("SELECT latest, {now}, "+server.PlanAfresh+text+" FOR UPDATE", into(&w.stored, &now, new(any)))
+		err = w.query("SELECT latest, stamp, {now}, "+server.PlanAfresh+text+" FOR UPDATE", into(&w.latest, &stamp, &now, new(any)))
 		w.now = time.UnixMilli(now)
 	}
-	if w.latest = w.stored; err == nil && w.stored < 0 {
+	w.recent = recentAt(stamp, w.recent)
+	w.counts = w.recent.counts
+	if err == nil && w.latest < 0 {
 		return errors.New("the row of caravan_sequence is missing")
 	}
 	return err
@@ -47,10 +52,11 @@ func (w *entryWriter) finish() error {
 			return err
 		}
 	}
-	if w.latest == w.stored {
+	if len(w.recounted) == 0 {
 		return nil
 	}
-	return w.exec("UPDATE caravan_sequence SET latest = ? WHERE id = 1", w.latest)
+	w.recent.stamp = rand.Int64() //nolint:gosec // it only has to differ
+	return w.exec("UPDATE caravan_sequence SET latest = ?, stamp = ? WHERE id = 1", w.latest, w.recent.stamp)
 }
 
 func (w *entryWriter) saveCounts(queue string, counts *retrystore.Counts) error {
@@ -122,6 +128,7 @@ func (w *entryWriter) Save(changes []retrystore.Change) error {
 			return err
 		}
 		p.include(c)
+		w.recent.note(c)
 	}
 	for m, sequences := range p.moves {
 		if err := w.move(m, sequences); err != nil {
@@ -134,12 +141,12 @@ func (w *entryWriter) Save(changes []retrystore.Change) error {
 	if err := w.among("DELETE FROM caravan_contents WHERE seq IN ({rows})", nil, p.emptied); err != nil {
 		return err
 	}
-	err := w.insertAll("INSERT INTO caravan_entries (seq, name, queue, shelf, attempts, updated_at, due_at, overdue_at, expires_at, ack_id, flight, details) VALUES {rows}",
-		"(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", p.added, appendEntry)
+	err := w.insertAll("INSERT {or fail} INTO caravan_entries (seq, name, queue, shelf, attempts, updated_at, due_at, overdue_at, expires_at, ack_id, flight, trouble, details) VALUES {rows}",
+		"(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", p.added, appendEntry)
 	if err != nil {
 		return err
 	}
-	return w.insertAll("INSERT INTO caravan_contents (seq, headers, body) VALUES {rows}", "(?, ?, ?)", p.filled, appendContent)
+	return w.insertAll("INSERT {or fail} INTO caravan_contents (seq, headers, body) VALUES {rows}", "(?, ?, ?)", p.filled, appendContent)
 }
 
 func (w *entryWriter) count(r *retrystore.Record, by int) error {
@@ -153,7 +160,7 @@ func (w *entryWriter) count(r *retrystore.Record, by int) error {
 }
 
 func (w *entryWriter) move(m move, sequences []any) error {
-	const set = "UPDATE caravan_entries SET shelf = ?, attempts = ?, updated_at = ?, flight = ?, due_at = NULL"
+	const set = "UPDATE {or fail} caravan_entries SET shelf = ?, attempts = ?, updated_at = ?, flight = ?, due_at = NULL"
 	text := set + " WHERE seq IN ({rows})"
 	if m.shelf != retrystore.Flying {
 		text = set + ", overdue_at = NULL, expires_at = NULL WHERE seq IN ({rows})"
@@ -189,8 +196,12 @@ func appendEntry(values []any, c *retrystore.Change) (_ []any, size int) {
 		}
 		values = append(values, at)
 	}
+	var trouble any
+	if r.Route != "" || r.LastError != "" {
+		trouble = troubleIn(r.Route)
+	}
 	details := appendDetails(make([]byte, 0, usualSize), r)
-	return append(values, bytesOrNull([]byte(r.AckID)), bytesOrNull([]byte(flight(r))), details), len(details)
+	return append(values, bytesOrNull([]byte(r.AckID)), bytesOrNull([]byte(flight(r))), trouble, details), len(details)
 }
 
 func appendContent(values []any, c *retrystore.Change) (_ []any, size int) {

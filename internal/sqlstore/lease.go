@@ -51,5 +51,5 @@ func (s *Store) EndLeasesOf(ctx context.Context, owner string) error {
 	if err := s.writer.do(ctx, &operation{run: func(tx *session) error { return tx.exec(endLeasesOfOwner, owner) }}); err != nil {
 		return err
 	}
-	return entryTables{s}.endLeasesOf(ctx, owner)
+	return newEntryTables(s).endLeasesOf(ctx, owner)
 }

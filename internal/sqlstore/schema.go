@@ -67,7 +67,7 @@ func upgrade(ctx context.Context, db *sql.DB, d Dialect, found int) error {
 		action, steps = fmt.Sprintf("upgrade the tables from version %d, which needs the right to create tables", found), nil
 	}
 	for _, step := range slices.Concat(steps, d.QueueSchema, []string{
-		"INSERT INTO caravan_sequence (id, latest) VALUES (1, 0) " + d.OnConflict([]string{"id"}),
+		"INSERT INTO caravan_sequence (id, latest, stamp) VALUES (1, 0, 0) " + d.OnConflict([]string{"id"}),
 		fmt.Sprintf("INSERT INTO caravan_version (version) VALUES (%d) %s", version, d.OnConflict([]string{"version"})),
 		fmt.Sprintf("DELETE FROM caravan_version WHERE version < %d", version),
 	}) {

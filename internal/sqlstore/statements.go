@@ -103,6 +103,7 @@ func statements(d Dialect) *[statementCount]string {
 // finish puts in the clock for {now}, and the dialect's parameters for question marks.
 func (d Dialect) finish(text string) string {
 	text = strings.ReplaceAll(text, "{now}", d.Now)
+	text = strings.ReplaceAll(text, "{or fail}", d.OrFail)
 	if d.Server == nil || !d.Server.NumberedParameters {
 		return text
 	}

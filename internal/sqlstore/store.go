@@ -57,7 +57,7 @@ func Open(c Config) (*Store, error) {
 		return nil, errors.Join(err, s.reads.close())
 	}
 	s.share(c, lanes)
-	s.retries = retrystore.New(entryTables{s}, c.Owners)
+	s.retries = retrystore.New(newEntryTables(s), c.Owners)
 	return s, nil
 }
 

@@ -30,8 +30,9 @@ var dialect = sqlstore.Dialect{
 		table(`caravan_entries (
 			seq BIGINT PRIMARY KEY, name {name} NOT NULL, queue {short} NOT NULL, shelf SMALLINT NOT NULL, attempts BIGINT NOT NULL,
 			updated_at BIGINT NOT NULL, due_at BIGINT, overdue_at BIGINT, expires_at BIGINT,
-			ack_id {name}, flight {short}, details MEDIUMBLOB NOT NULL,
+			ack_id {name}, flight {short}, trouble BIGINT, details MEDIUMBLOB NOT NULL,
 			UNIQUE INDEX caravan_entries_by_name (name), INDEX caravan_entries_by_shelf (queue, shelf, seq),
+			INDEX caravan_entries_by_trouble (queue, shelf, seq, trouble),
 			INDEX caravan_entries_by_ack_id (ack_id), INDEX caravan_entries_by_due_at (queue, due_at, seq),
 			INDEX caravan_entries_by_overdue_at (queue, overdue_at, seq), INDEX caravan_entries_by_expires_at (queue, expires_at, seq))`),
 		table(`caravan_contents (seq BIGINT PRIMARY KEY, headers MEDIUMBLOB, body MEDIUMBLOB)`),
@@ -41,7 +42,7 @@ var dialect = sqlstore.Dialect{
 		table(`caravan_batches (
 			token {short} PRIMARY KEY, queue {short} NOT NULL, owner {short} NOT NULL, ends_at BIGINT NOT NULL, held INTEGER NOT NULL)`),
 		table(`caravan_acks (ack_id {name} PRIMARY KEY, keep_until BIGINT NOT NULL)`),
-		table(`caravan_sequence (id INTEGER PRIMARY KEY, latest BIGINT NOT NULL)`),
+		table(`caravan_sequence (id INTEGER PRIMARY KEY, latest BIGINT NOT NULL, stamp BIGINT NOT NULL)`),
 	},
 	UseIndex: func(name string) string { return "FORCE INDEX (" + name + ")" },
 

@@ -35,7 +35,7 @@ var dialect = sqlstore.Dialect{
 		`CREATE TABLE caravan_entries (
 			seq bigint PRIMARY KEY, name bytea NOT NULL, queue bytea NOT NULL, shelf smallint NOT NULL, attempts bigint NOT NULL,
 			updated_at bigint NOT NULL, due_at bigint, overdue_at bigint, expires_at bigint,
-			ack_id bytea, flight bytea, details bytea NOT NULL)`,
+			ack_id bytea, flight bytea, trouble bigint, details bytea NOT NULL)`,
 		`CREATE TABLE caravan_contents (seq bigint PRIMARY KEY, headers bytea, body bytea)`,
 		`CREATE TABLE caravan_chunks (name text, n bigint, data bytea NOT NULL, PRIMARY KEY (name, n))`,
 		`CREATE TABLE caravan_loose_blobs (name text PRIMARY KEY, keep_until bigint NOT NULL)`,
@@ -43,7 +43,7 @@ var dialect = sqlstore.Dialect{
 		`CREATE TABLE caravan_batches (
 			token bytea PRIMARY KEY, queue bytea NOT NULL, owner text NOT NULL, ends_at bigint NOT NULL, held integer NOT NULL)`,
 		`CREATE TABLE caravan_acks (ack_id bytea PRIMARY KEY, keep_until bigint NOT NULL)`,
-		`CREATE TABLE caravan_sequence (id integer PRIMARY KEY, latest bigint NOT NULL)`,
+		`CREATE TABLE caravan_sequence (id integer PRIMARY KEY, latest bigint NOT NULL, stamp bigint NOT NULL)`,
 	}, sqlstore.EntryIndexes()...),
 
 	// now() stands still during a transaction, and clock_timestamp() cannot use an index.

@@ -27,7 +27,7 @@ var dialect = sqlstore.Dialect{
 		`CREATE TABLE caravan_entries (
 			seq INTEGER PRIMARY KEY, name BLOB NOT NULL, queue BLOB NOT NULL, shelf INTEGER NOT NULL, attempts INTEGER NOT NULL,
 			updated_at INTEGER NOT NULL, due_at INTEGER, overdue_at INTEGER, expires_at INTEGER,
-			ack_id BLOB, flight BLOB, details BLOB NOT NULL) STRICT`,
+			ack_id BLOB, flight BLOB, trouble INTEGER, details BLOB NOT NULL) STRICT`,
 		`CREATE TABLE caravan_contents (seq INTEGER PRIMARY KEY, headers BLOB, body BLOB) STRICT`,
 		`CREATE TABLE caravan_chunks (name TEXT NOT NULL, n INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (name, n)) STRICT`,
 		`CREATE TABLE caravan_loose_blobs (name TEXT PRIMARY KEY, keep_until INTEGER NOT NULL) STRICT, WITHOUT ROWID`,
@@ -35,12 +35,13 @@ var dialect = sqlstore.Dialect{
 		`CREATE TABLE caravan_batches (
 			token BLOB PRIMARY KEY, queue BLOB NOT NULL, owner TEXT NOT NULL, ends_at INTEGER NOT NULL, held INTEGER NOT NULL) STRICT, WITHOUT ROWID`,
 		`CREATE TABLE caravan_acks (ack_id BLOB PRIMARY KEY, keep_until INTEGER NOT NULL) STRICT, WITHOUT ROWID`,
-		`CREATE TABLE caravan_sequence (id INTEGER PRIMARY KEY, latest INTEGER NOT NULL) STRICT`,
+		`CREATE TABLE caravan_sequence (id INTEGER PRIMARY KEY, latest INTEGER NOT NULL, stamp INTEGER NOT NULL) STRICT`,
 	}, sqlstore.EntryIndexes()...),
 	UseIndex: func(name string) string { return "INDEXED BY " + name },
 
 	Now:        "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)",
 	OnConflict: sqlstore.OnConflict,
+	OrFail:     "OR FAIL",
 	Begin:      "BEGIN IMMEDIATE",
 	IsBusy:     func(err error) bool { return hasCode(err, codes.SQLITE_BUSY) },
 

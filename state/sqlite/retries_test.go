@@ -123,7 +123,7 @@ func TestADamagedEntryIsReportedAndFailsNoOtherCall(t *testing.T) {
 	path := newPath(t)
 	store := open(t, path).Retries()
 	check(t, serveQueue(t.Context(), store, "enqueue", "a"))
-	execute(t, outsider(t, path), "UPDATE caravan_entries SET details = x'ff'")
+	execute(t, outsider(t, path), "UPDATE caravan_entries SET details = x'ff'; UPDATE caravan_sequence SET stamp = 0") // so that the store reads it again
 	var calls sync.WaitGroup
 	for i := range 50 {
 		calls.Go(func() {
@@ -165,4 +165,48 @@ func TestProcessesThatOpenVersionOneAtOnceUpgradeItAndKeepItsKeys(t *testing.T) 
 	}
 	wantConfirm(t, open(t, path), "old", idempotent.ErrDuplicate)
 	wantRows(t, path, map[string]int{"caravan_entries": len(children), "caravan_version": 1, "caravan_version WHERE version = 2": 1})
+}
+
+func TestAStoreSeesWhatAnotherDidToTheEntriesThatItHasJustWritten(t *testing.T) {
+	ctx, path := t.Context(), newPath(t)
+	one, other := open(t, path).Retries(), open(t, path).Retries()
+	for _, id := range []string{"edited", "deleted"} {
+		_, err := one.Add(ctx, retry.Message{Key: entryKey(id), Body: []byte("old")})
+		check(t, err)
+	}
+	check(t, other.Edit(ctx, entryKey("edited"), retry.Edit{Body: strings.NewReader("new")}))
+	check(t, other.Delete(ctx, entryKey("deleted")))
+	if added, err := one.Add(ctx, retry.Message{Key: entryKey("deleted")}); !added || err != nil {
+		t.Fatalf("an entry that was deleted was not added again: %v", err)
+	}
+	batch, err := one.Take(ctx, retry.Demand{Queue: anyEntry.Queue, Limit: 1, Lease: time.Millisecond})
+	if err != nil || len(batch.Deliveries) != 1 || string(batch.Deliveries[0].Body) != "new" {
+		t.Fatalf("took %+v with error %v", batch, err)
+	}
+	time.Sleep(5 * time.Millisecond) // the lease runs out
+	_, err = other.Take(ctx, anyEntry)
+	check(t, err)
+	if lost, err := one.Settle(ctx, []retry.Outcome{{Key: entryKey("edited"), Token: batch.Token, Status: retry.Done}}); len(lost) != 1 || err != nil {
+		t.Errorf("an entry that was taken over was settled: %v, %v", lost, err)
+	}
+}
+
+func TestAStoreForgetsWritesThatWereRolledBack(t *testing.T) {
+	for name, fault := range map[string]string{
+		"a statement fails": "CREATE TRIGGER fault BEFORE UPDATE ON caravan_sequence BEGIN SELECT RAISE(ABORT, 'no'); END",
+		"half of one does":  "CREATE TRIGGER fault AFTER INSERT ON caravan_contents BEGIN SELECT RAISE(FAIL, 'no'); END",
+	} {
+		ctx, path := t.Context(), newPath(t)
+		store, db := open(t, path).Retries(), outsider(t, path)
+		check(t, serveQueue(ctx, store, "enqueue", "a"))
+		execute(t, db, fault)
+		if _, err := store.Add(ctx, retry.Message{Key: entryKey("b")}); err == nil {
+			t.Fatalf("%s: the write worked", name)
+		}
+		execute(t, db, "DROP TRIGGER fault")
+		if added, err := store.Add(ctx, retry.Message{Key: entryKey("b")}); !added || err != nil {
+			t.Errorf("%s: the second try was dropped: %v", name, err)
+		}
+		wantRows(t, path, map[string]int{"caravan_entries": 2, "caravan_contents": 2, "caravan_queues WHERE n_ready = 2": 1})
+	}
 }
