@@ -13,7 +13,7 @@ import (
 )
 
 // This file has the user's own code, which is the same for each contender in Go.
-// Work.java has it for Camel.
+// contenders/camel has it in Java.
 
 // The names of a job's only input file, and of its only output file.
 const (
