@@ -50,6 +50,13 @@ type FS interface {
 	SyncDir(ctx context.Context, dir string) error
 }
 
+// A BulkSyncer is an [FS] that may have a quicker way to sync many files.
+type BulkSyncer interface {
+	// SyncFiles is given open files of one directory, as Create returned them. It does
+	// what the Sync of each would, with one result for all, or else returns false.
+	SyncFiles(files []File) (synced bool, err error)
+}
+
 // ReadOnce is the expected size to give Open on a server that allows one
 // download. The file is opened by one request that is never repeated, read by
 // one request at a time up to the first "end of file", and not asked about.

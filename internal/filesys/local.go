@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // Local is the [FS] of this machine. System calls cannot be cancelled, so only
@@ -93,7 +94,12 @@ func (Local) Create(_ context.Context, path string, mode Mode) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return file, nil
+	return localFile{file, time.Now()}, nil
+}
+
+type localFile struct {
+	*os.File
+	opened time.Time // before its first write
 }
 
 // Rename implements [FS]. To another file system it copies, and removes the

@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"context"
+	"errors"
 
 	"golang.org/x/sync/singleflight"
 
@@ -22,6 +23,14 @@ func (d *directories) make(ctx context.Context, dir string) error {
 }
 
 // sync returns after a sync of dir that began after the call.
-func (d *directories) sync(ctx context.Context, dir string) error {
-	return d.syncs.Next(dir).Flush(context.WithoutCancel(ctx))
+func (d *directories) sync(ctx context.Context, dir string, pace filesys.Pace) error {
+	return d.syncs.Next(dir, pace).Flush(context.WithoutCancel(ctx))
+}
+
+// syncBoth is sync for two directories side by side.
+func (d *directories) syncBoth(ctx context.Context, a, b string, pace filesys.Pace) error {
+	ctx = context.WithoutCancel(ctx)
+	first, second := d.syncs.Next(a, pace), d.syncs.Next(b, pace)
+	second.Start(ctx)
+	return errors.Join(first.Flush(ctx), second.Flush(ctx))
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"hash"
 	"io"
+	"sync"
 )
 
 const hashBuffers = 8
@@ -42,6 +43,15 @@ func (r *hashingReader) Read(p []byte) (int, error) {
 	}
 	r.full <- append((<-r.spare)[:0], p[:n]...)
 	return n, err
+}
+
+var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// WriteTo spares io.Copy a buffer for each file.
+func (r *hashingReader) WriteTo(w io.Writer) (int64, error) {
+	buffer := copyBuffers.Get().(*[32 << 10]byte)
+	defer copyBuffers.Put(buffer)
+	return io.CopyBuffer(w, struct{ io.Reader }{r}, buffer[:])
 }
 
 func (r *hashingReader) hashBeside() {

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	mostInFlight  = 256      // files, from their claim until they are put away
+	mostInFlight  = 512      // files, from their claim until they are put away
 	bytesInFlight = 32 << 20 // and their bytes, each file counting for no more than its share
 	firstWindow   = 32
 	shortWait     = recheckEvery * 3 / 4 // so that most files need no second look

@@ -106,7 +106,7 @@ func (d *delivery) collect(ctx context.Context) error {
 	if err := d.folder.FS.Rename(ctx, draft, at); err != nil {
 		return err
 	}
-	if err := d.dirs.sync(ctx, parent(at)); err != nil {
+	if err := d.dirs.sync(ctx, parent(at), filesys.AtOnce); err != nil {
 		return err
 	}
 	copied, err := d.stat(ctx, f.name)
@@ -137,7 +137,7 @@ func (d *delivery) download(ctx context.Context, draft string) (checksum string,
 		return "", err
 	}
 	var size int64
-	if err = d.dirs.sync(ctx, parent(draft)); err == nil {
+	if err = d.dirs.sync(ctx, parent(draft), filesys.AtOnce); err == nil {
 		checksum, size, err = d.mailbox.read(ctx, d.file.name, out)
 	}
 	refused := size == 0 && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission))

@@ -9,9 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/filesys"
 )
 
 // mostClashes bounds the search for a free name. From the second on, names hold
@@ -86,7 +85,7 @@ func (d *delivery) moveTo(ctx context.Context, to *destination, announce func(pa
 			return fmt.Errorf("%s gives %s, where the file would be picked up again; change it, or leave such files out with antExclude", to.option, place)
 		}
 		if err = d.prepareName(ctx, place, announce); err == nil {
-			err = d.relocate(ctx, place)
+			err = d.relocate(ctx, place, filesys.Unhurried)
 		}
 		if !errors.Is(err, errTaken) {
 			break
@@ -122,7 +121,7 @@ func (d *delivery) preMove() error {
 	if d.layout.work == "" || d.file.stranded() {
 		return nil
 	}
-	err := d.relocate(d.claim.Context(), join(d.layout.work, d.file.name))
+	err := d.relocate(d.claim.Context(), join(d.layout.work, d.file.name), filesys.AtOnce)
 	if isFault(err) {
 		return fmt.Errorf("preMove: %w", err)
 	}
@@ -131,7 +130,7 @@ func (d *delivery) preMove() error {
 
 // relocate renames the file durably. A sender can replace a file between our
 // last look and the rename; what was then moved by mistake is moved back.
-func (d *delivery) relocate(ctx context.Context, to string) error {
+func (d *delivery) relocate(ctx context.Context, to string, pace filesys.Pace) error {
 	from := d.file.place
 	if err := d.rename(ctx, to); err != nil {
 		return err
@@ -143,11 +142,7 @@ func (d *delivery) relocate(ctx context.Context, to string) error {
 		}
 		return errChanged
 	}
-	var syncs errgroup.Group
-	for _, place := range []string{from, to} {
-		syncs.Go(func() error { return d.dirs.sync(ctx, parent(d.layout.onFS(place))) })
-	}
-	return syncs.Wait()
+	return d.dirs.syncBoth(ctx, parent(d.layout.onFS(from)), parent(d.layout.onFS(to)), pace)
 }
 
 func (d *delivery) rename(ctx context.Context, place string) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
+	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/reason"
 )
 
@@ -90,7 +91,7 @@ func (d *delivery) delete(ctx context.Context) error {
 		err = ignoreMissing(d.folder.FS.Remove(ctx, at))
 	}
 	if err == nil {
-		err = d.dirs.sync(ctx, parent(at))
+		err = d.dirs.sync(ctx, parent(at), filesys.Unhurried)
 	}
 	if err != nil {
 		return fmt.Errorf("delete the processed file: %w", err)

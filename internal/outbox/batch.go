@@ -160,5 +160,5 @@ func (b *batch) makeDurable(ctx context.Context) error {
 			return err
 		}
 	}
-	return filesys.NewDirSyncs(b.outbox.folder.FS).Next(b.outbox.dirOf(b.name)).Flush(ctx) // opening may have made the file
+	return filesys.NewDirSyncs(b.outbox.folder.FS).Next(b.outbox.dirOf(b.name), filesys.AtOnce).Flush(ctx) // opening may have made the file
 }

@@ -85,7 +85,7 @@ func (s *send) compareFinal(ctx context.Context) (likeness, error) {
 
 func (s *send) fillFinal(ctx context.Context, file filesys.File, content io.Reader) error {
 	// The name is synced first, so that nothing can fail between the close and its note.
-	err := s.syncs.Next(s.dirOf(s.final)).Flush(ctx)
+	err := s.syncs.Next(s.dirOf(s.final), filesys.AtOnce).Flush(ctx)
 	if err == nil {
 		err = s.advance(ctx, writing)
 	}
@@ -159,7 +159,7 @@ func (s *send) finishDirectly(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.syncs.Next(s.dirOf(s.final)).Flush(ctx); err != nil {
+	if err := s.syncs.Next(s.dirOf(s.final), filesys.AtOnce).Flush(ctx); err != nil {
 		return err
 	}
 	return s.advance(ctx, finished)

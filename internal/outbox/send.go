@@ -53,6 +53,7 @@ type send struct {
 	note
 	ex     *caravan.Exchange
 	turn   *turn.Turn // nil unless the input waited in a line
+	pace   filesys.Pace
 	id     string
 	repeat bool // an earlier try wrote the note
 }
@@ -214,4 +215,6 @@ func (s *send) discard(ctx context.Context, name string) error {
 	return s.fs.Remove(ctx, s.path(name))
 }
 
-func (s *send) syncLater(name string) { s.ex.Unit().FlushLater(s.syncs.Next(s.dirOf(name))) }
+func (s *send) syncLater(name string) {
+	s.ex.Unit().FlushLater(s.syncs.Next(s.dirOf(name), s.pace))
+}

@@ -32,8 +32,8 @@ func (s *send) stage(ctx context.Context) (err error) {
 
 	body.atEnd = func() {
 		// Reading a body can run the user's code, and so can the template of moveExisting.
-		if s.last && s.fileExist != move {
-			s.turn.StepAside(s.ex, body.size)
+		if s.last && s.fileExist != move && s.turn.StepAside(s.ex, body.size) {
+			s.pace = filesys.Unhurried
 		}
 	}
 	if err = s.writeTemps(ctx, body); err == nil && s.verifySize {
@@ -123,10 +123,16 @@ func (s *send) writeTemps(ctx context.Context, content io.Reader) error {
 
 	// The names must be durable before the note, or one that a power cut took
 	// away would read as sent.
-	names := s.syncs.Next(s.dirOf(s.temp))
-	if s.folder.Remote {
-		go func() { _ = names.Flush(ctx) }() // its round trips overlap the upload's
+	dir := s.dirOf(s.temp)
+	if !s.folder.Remote {
+		if _, err = io.Copy(file, inChunks{content}); err == nil {
+			err = s.syncs.SyncNew(ctx, dir, s.pace, file)
+		}
+		return errors.Join(err, file.Close())
 	}
+	// Its round trips overlap the upload's. To wait for it with the file open could use up the server's handles.
+	names := s.syncs.Next(dir, filesys.AtOnce)
+	names.Start(ctx)
 	if err := filesys.Fill(file, inChunks{content}); err != nil {
 		return err
 	}
@@ -186,7 +192,7 @@ func (s *send) finish(ctx context.Context) error {
 	}
 	if s.done != "" {
 		// After a power cut, the done file must not be there without the file.
-		if err := s.syncs.Next(s.dirOf(s.final)).Flush(ctx); err != nil {
+		if err := s.syncs.Next(s.dirOf(s.final), filesys.AtOnce).Flush(ctx); err != nil {
 			return err
 		}
 		if err := s.placeFollower(ctx, s.doneTemp, s.done); err != nil {

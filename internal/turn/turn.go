@@ -69,14 +69,14 @@ func (t *Turn) Stay() {
 // StepAside lets the next input in, if ex is the input's own exchange. It is for a last
 // step that will run none of the user's code, and must call [Turn.ComeBack] if it fails.
 // The size is that of the body, which is kept until then.
-func (t *Turn) StepAside(ex *caravan.Exchange, size int64) {
+func (t *Turn) StepAside(ex *caravan.Exchange, size int64) (stepped bool) {
 	// An input that holds another could not come back past a step that waits for that one.
 	if t == nil || t.ex != ex || ex.Unit().HoldsOthers() {
-		return
+		return false
 	}
 	defer t.hold()()
 	if t.stays {
-		return
+		return false
 	}
 	t.stays = true // so a redelivery lets no further input in
 	t.pause()
@@ -88,6 +88,7 @@ func (t *Turn) StepAside(ex *caravan.Exchange, size int64) {
 	l.aside, l.bytes = append(l.aside, t), l.bytes+size
 	l.seat(t, false)
 	l.advance()
+	return true
 }
 
 // AwaitEarlier returns when all earlier inputs have ended their steps, so that what
