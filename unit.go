@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 )
@@ -32,6 +33,8 @@ type Unit struct {
 	madeID   sync.Once
 	volatile volatileJournal
 	lifetime context.Context
+	main     *Unit // nil unless this one runs beside it
+	shared   atomic.Value
 
 	mu        sync.Mutex
 	unflushed []Flusher
@@ -82,8 +85,19 @@ func (u *Unit) Journal() Journal {
 	if u.Durable() {
 		return u.input.Journal
 	}
-	return &u.volatile
+	return &u.Main().volatile
 }
+
+// Main returns the unit of the input itself. That is u, unless u is of a copy that runs aside.
+func (u *Unit) Main() *Unit {
+	if u.main != nil {
+		return u.main
+	}
+	return u
+}
+
+// Shared is for the engine, which keeps there what all units of one input must know.
+func (u *Unit) Shared() *atomic.Value { return &u.Main().shared }
 
 // A Flusher is a destination that holds back writes to make them in groups.
 type Flusher interface {

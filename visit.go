@@ -73,6 +73,28 @@ func (ex *Exchange) Carry(inputID string) {
 	ex.visits = &next
 }
 
+// A Bearing is what goes into the id of a visit, beside the message and the step.
+type Bearing struct {
+	Path    uint32 `json:"path,omitempty"`    // see [Exchange.Within]
+	Carried uint32 `json:"carried,omitempty"` // see [Exchange.Carry]; 0 if it carries nothing
+}
+
+// Bearing returns that of the exchange's next visit.
+func (ex *Exchange) Bearing() Bearing {
+	if ex.visits == nil {
+		return Bearing{Path: ex.path}
+	}
+	return Bearing{ex.path, ex.visits.carried}
+}
+
+// Along runs process as if the exchange had come the way that gave it b, and visited no step.
+func (ex *Exchange) Along(b Bearing, process func() error) error {
+	path, visited := ex.path, ex.visits
+	defer func() { ex.path, ex.visits = path, visited }()
+	ex.path, ex.visits = b.Path, &visits{mark: mark{carried: b.Carried}}
+	return process()
+}
+
 // Alone returns the visit as it would be if the exchange carried no other input. It
 // is for a step that compares content by itself.
 func (v Visit) Alone() Visit {

@@ -1,6 +1,13 @@
 package component
 
-import "github.com/caravan/caravan"
+import (
+	"errors"
+
+	"github.com/caravan/caravan"
+)
+
+// ErrTooLarge is the cause when a message is over an endpoint's limit, and so surely was not sent.
+var ErrTooLarge = errors.New("the message is too large")
 
 // A Channel is a component whose endpoints keep messages until a consumer has
 // settled them, so that one of them can hold messages that await another try.

@@ -72,7 +72,11 @@ func (o *Operator) BuildForRetry(ctx context.Context, key Key, headers map[strin
 			return nil, err
 		}
 	}
-	return caravan.NewUnit(caravan.Input{ID: entry.MessageID()}).NewExchange(chosen.Message(body)), nil
+	id, err := o.host.EntryMessageID(ctx, &entry)
+	if err != nil {
+		return nil, err
+	}
+	return caravan.NewUnit(caravan.Input{ID: id}).NewExchange(chosen.Message(body)), nil
 }
 
 // Report yields the queue's entries that are not done, oldest first.

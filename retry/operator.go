@@ -14,6 +14,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/codec"
+	"github.com/caravan/caravan/internal/progress"
 )
 
 // An Operator reads and changes the entries of any [Store], with their headers and
@@ -30,6 +31,9 @@ type Operator struct {
 type Host interface {
 	Codec() *codec.Codec
 
+	// EntryMessageID returns the id under which an entry runs, which an edit may change.
+	EntryMessageID(ctx context.Context, entry *Entry) (string, error)
+
 	// DropEntryNotes removes the journal of an entry that will not run again.
 	DropEntryNotes(ctx context.Context, entry *Entry) error
 }
@@ -45,6 +49,10 @@ func NewOperator(store Store, host Host) *Operator {
 type noHost struct{ codec codec.Codec }
 
 func (h *noHost) Codec() *codec.Codec { return &h.codec }
+
+func (*noHost) EntryMessageID(ctx context.Context, entry *Entry) (string, error) {
+	return progress.IDAfterEdits(ctx, caravan.NewUnit(caravan.Input{}).Journal(), entry.ID, entry.Revision)
+}
 
 func (*noHost) DropEntryNotes(context.Context, *Entry) error { return nil }
 
@@ -248,14 +256,6 @@ func (o *Operator) end(ctx context.Context, key Key, end func(context.Context, K
 		_ = o.host.DropEntryNotes(ctx, &entry) // notes that stay take room, and are never read again
 	}
 	return err
-}
-
-// MessageID returns the id of the entry's message: its own, with a mark of its revision.
-func (e *Entry) MessageID() string {
-	if e.Revision == 0 {
-		return e.ID
-	}
-	return fmt.Sprintf("%s-r%d", e.ID, e.Revision)
 }
 
 var notDone = []Status{Waiting, InFlight, Failed, AwaitingAck, Parked}

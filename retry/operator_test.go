@@ -163,7 +163,7 @@ func corrects(t *testing.T, o *retry.Operator) {
 	succeeds(t, o.EditAndRetry(ctx, key, retry.Correction{Body: order{1}}))
 	refuses(t, o.Edit(ctx, key, retry.Correction{Content: strings.NewReader("{}")}), retry.ErrInvalid)
 	entry, err := o.Get(ctx, key)
-	same(t, []any{entry.Status, entry.MessageID()}, err, []any{retry.Waiting, "a-r2"})
+	same(t, []any{entry.Status, entry.Revision}, err, []any{retry.Waiting, 2})
 }
 
 func actsByFilter(t *testing.T, o *retry.Operator) {

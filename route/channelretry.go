@@ -159,7 +159,11 @@ func (r *retrier) open(s *scope, uri string) {
 		s.mistake(label, errors.New("another retry channel has this name, with another server or consumer group; give each a name of its own"))
 	default:
 		r.again = s.newOutlet(destination, label, e, send)
-		s.addReturnRoute(retries, &returnPath{program: s.program, stray: r.giveUpOnStray, endpoint: e.String()})
+		path := &returnPath{program: s.program, stray: r.giveUpOnStray, endpoint: e.String()}
+		if !r.again.typed {
+			path.returned = s.returnedFrom(retries.Address())
+		}
+		s.addReturnRoute(retries, path)
 	}
 }
 
@@ -185,29 +189,32 @@ func (r *retrier) deadLetter(ctx context.Context, ex *caravan.Exchange) (caravan
 	if r.again.declines(ctx, ex) {
 		return caravan.Failed, nil
 	}
-	letter, err := newLetter(ctx, ex, r.again)
+	if note, found := r.again.program.noteOn(ctx, ex); found { // it has failed ahead of its steps
+		return note.Outcome, r.again.program.complete(ctx, ex, note)
+	}
+	letter, replayable, err := newLetter(ctx, ex, r.again)
 	if err != nil {
 		return caravan.Failed, err
 	}
 	// The count is the replay's. A header could be left from the route that sent us the message.
 	retries := 0
 	if replay := origin.Replaying(ctx); replay != nil {
-		retries, letter.firstFailure = replay.Retries, replay.FirstFailure
+		retries, letter.FirstFailure = replay.Retries, replay.FirstFailure
 	}
-	if retries >= r.attempts || !r.isRetriable(ex.Err()) || letter.origin == nil || letter.origin.NotesLost {
-		letter.retries = retries
-		return caravan.DeadLettered, r.failed.post(ctx, ex, letter)
+	if retries >= r.attempts || !r.isRetriable(ex.Err()) || !replayable {
+		letter.Retries = &retries
+		return caravan.DeadLettered, r.failed.post(ctx, ex, letter, caravan.DeadLettered)
 	}
 
 	wait := r.waits.Wait(retries + 1)
 	if asked, ok := errorhandler.RetryAfter(ex.Err()); ok {
 		wait = max(wait, asked)
 	}
-	letter.retries, letter.due = retries+1, time.Now().Add(wait+time.Millisecond-1).UnixMilli()
+	letter.Retries, letter.Due = new(retries+1), new(time.Now().Add(wait+time.Millisecond-1).UnixMilli())
 
 	// Each hop is a send of its own, which the channel must not drop as a repeat of the last.
 	return caravan.Retrying, ex.Within(ctx, "retry "+strconv.Itoa(retries), func(ctx context.Context, ex *caravan.Exchange) error {
-		return r.again.post(ctx, ex, letter)
+		return r.again.post(ctx, ex, letter, caravan.Retrying)
 	})
 }
 
@@ -219,7 +226,7 @@ func (r *retrier) isRetriable(err error) bool {
 func (r *retrier) giveUpOnStray(ctx context.Context, ex *caravan.Exchange, failure *caravan.Failure) error {
 	ex.SetFailure(failure)
 	ex.SetHeader(caravan.HeaderDue, nil)
-	ex.SetHeader(caravan.HeaderCause, failure.Cause.Error())
+	ex.SetHeader(caravan.HeaderCause, causeOf(failure))
 	err := r.failed.send(ctx, ex)
 	if err != nil {
 		ex.SetFailure(nil)

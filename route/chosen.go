@@ -183,7 +183,7 @@ func (c *chooser) compile(text string) (*chosen, error) {
 	address := s.shown(step.endpoint)
 	to.sentTo = to.sentTo.With(caravan.PropertyToEndpoint, address)
 	to.hop, to.recipient = to.sentTo.With(caravan.PropertySlipEndpoint, address), to.sentTo.With(caravan.PropertyRecipientListEndpoint, address)
-	to.branch = to.receive
+	to.branch = c.unlessHandedOver(to.receive)
 	return to, nil
 }
 

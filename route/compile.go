@@ -29,6 +29,9 @@ type program struct {
 	byAddress map[string]*compiledRoute
 	entrances map[string][]entrance // by key; routes with one source share theirs
 	producers map[string]entrance   // for Send, by URI; guarded by Engine.mu
+
+	hasChannels bool              // whether any error handler has a dead-letter or a retry channel
+	outlets     map[string]outlet // those that messages come back from, by key
 }
 
 type compiler struct {
@@ -65,6 +68,7 @@ type compiledRoute struct {
 	stepsSeen            map[string]int
 	calls                []*compiledRoute
 	recursive            bool
+	mayHandOver          bool // its messages may go to a channel that they come back from
 	splits, leadsToSplit bool
 	parallel             []site // of its splits that are
 }
@@ -84,6 +88,7 @@ func (e *Engine) compile() (*program, error) {
 	c := newCompiler(&program{
 		Engine: e, bound: maps.Clone(e.registry), expanded: expandAll(e.properties),
 		byAddress: map[string]*compiledRoute{}, producers: map[string]entrance{}, entrances: map[string][]entrance{},
+		hasChannels: e.definitions.hasChannels(), outlets: map[string]outlet{},
 	})
 	c.hasHost = map[string]bool{}
 	for scheme, serving := range e.components {
@@ -117,7 +122,7 @@ func (e *Engine) compile() (*program, error) {
 		compileErrorHandling(s.drawHandler(slices.Concat(e.definitions.handlers, definition.handlers)...), definition.rules, e.definitions.rules)
 		_, called := r.consumer.(component.Called)
 		s.last = !called && len(r.interceptions) == 0
-		r.steps = s.withCompletions(s.intercepted(interceptFrom, r.address, r.address, s.pipeline(definition.steps)), definition.rules, e.definitions.rules)
+		r.steps = s.withCompletions(s.unlessHandedOver(s.intercepted(interceptFrom, r.address, r.address, s.pipeline(definition.steps))), definition.rules, e.definitions.rules)
 		r.entrance = s.entrance(s.stepKey("entrance"), r.steps)
 	}
 	for _, check := range c.lastChecks {
@@ -127,7 +132,7 @@ func (e *Engine) compile() (*program, error) {
 		return nil, err
 	}
 	for _, r := range c.routes {
-		r.outline.complete = true
+		r.outline.complete, r.mayHandOver = true, len(c.outlets) > 0 && r.returns == nil
 		reached := map[*compiledRoute]bool{}
 		r.addCalled(reached)
 		r.recursive, r.leadsToSplit = reached[r], r.splits

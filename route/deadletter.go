@@ -9,8 +9,10 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
+	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/balance"
 	"github.com/caravan/caravan/internal/codec"
+	"github.com/caravan/caravan/internal/handover"
 	"github.com/caravan/caravan/internal/origin"
 	"github.com/caravan/caravan/internal/split"
 )
@@ -19,6 +21,8 @@ const longestCause = 2 << 10
 
 // An outlet is an endpoint that failed messages go to.
 type outlet struct {
+	program *program
+	key     string
 	address string
 	send    caravan.Processor
 	values  *codec.Codec
@@ -31,7 +35,11 @@ func (s *scope) newOutlet(destination component.Component, label string, e *comp
 	_, typed := destination.(component.Parking)
 	_, channel := destination.(component.Channel)
 	send = s.guard(compiledStep{label: label, endpoint: e.String(), process: send})
-	return outlet{address: e.String(), send: send, values: s.state.Codec(), returns: typed || channel, typed: typed}
+	o := outlet{program: s.program, key: e.Step, address: e.String(), send: send, values: s.state.Codec(), returns: typed || channel, typed: typed}
+	if o.returns {
+		s.outlets[o.key] = o
+	}
+	return o
 }
 
 // lastOutlet compiles where messages go that are given up. If that can park them
@@ -60,11 +68,14 @@ func (o outlet) deadLetter(ctx context.Context, ex *caravan.Exchange) (caravan.O
 	if o.declines(ctx, ex) {
 		return caravan.Failed, nil
 	}
-	letter, err := newLetter(ctx, ex, o)
+	if note, found := o.program.noteOn(ctx, ex); found { // it has failed ahead of its steps
+		return note.Outcome, o.program.complete(ctx, ex, note)
+	}
+	letter, _, err := newLetter(ctx, ex, o)
 	if err != nil {
 		return caravan.Failed, err
 	}
-	return caravan.DeadLettered, o.post(ctx, ex, letter)
+	return caravan.DeadLettered, o.post(ctx, ex, letter, caravan.DeadLettered)
 }
 
 // declines reports whether the message must fail where it is.
@@ -78,58 +89,77 @@ func isParkedReplay(ctx context.Context) bool {
 	return replay != nil && replay.Parked
 }
 
-// A letter is what travels with a failed message.
-type letter struct {
-	origin       *origin.Origin
-	retries      any // an int, or nil where there is no retry channel
-	firstFailure int64
-	lastFailure  int64
-	due          any // an int64, or nil
+// newLetter also reports whether the message could be replayed as it is.
+func newLetter(ctx context.Context, ex *caravan.Exchange, o outlet) (l handover.Letter, replayable bool, _ error) {
+	failure, now := ex.Failure(), time.Now().UnixMilli()
+	l = handover.Letter{
+		Route: failure.RouteID, Step: failure.Step, Cause: causeOf(failure), Attempts: failure.Attempts, FirstFailure: now, LastFailure: now,
+	}
+	if !o.returns {
+		return l, false, nil
+	}
+
+	// The message will not run here again, so what it has caused must be durable. But a
+	// copy that runs aside holds a worker, which its own copies may be waiting for.
+	memo := split.MemoOf(ctx, ex)
+	if unit := ex.Unit(); unit == unit.Main() || memo.InSplit() {
+		if err := unit.Flush(ctx); err != nil {
+			return l, false, fmt.Errorf("make the output durable: %w", err)
+		}
+	}
+	from, err := origin.Of(ctx, o.values, ex, slices.Concat(split.InnerProgress(ctx, ex), balance.Unwritten(ex), handover.Beneath(ex)))
+	if from == nil {
+		return l, false, err
+	}
+	if memo.InSplit() && from.Part != nil {
+		from.Part.Position = new(memo.Position())
+	}
+	l.Origin = from.Text()
+	return l, !from.NotesLost, nil
 }
 
-func newLetter(ctx context.Context, ex *caravan.Exchange, o outlet) (l letter, err error) {
-	l.lastFailure = time.Now().UnixMilli()
-	l.firstFailure = l.lastFailure
+func causeOf(failure *caravan.Failure) string {
+	return strings.ToValidUTF8(shorten(failure.Cause.Error(), longestCause), "?")
+}
+
+func (o outlet) post(ctx context.Context, ex *caravan.Exchange, l handover.Letter, outcome caravan.Outcome) error {
 	if o.returns {
-		l.origin, err = origin.Of(ctx, o.values, ex, append(split.InnerProgress(ctx, ex), balance.Unwritten(ex)...))
+		return o.handOver(ctx, ex, l, outcome)
 	}
-	if memo := split.MemoOf(ctx, ex); memo.InSplit() && l.origin != nil && l.origin.Part != nil {
-		l.origin.Part.Position = new(memo.Position())
-	}
-	return l, err
+	return o.write(ctx, ex, l)
 }
 
-// post leaves the exchange with the message that it had.
-func (o outlet) post(ctx context.Context, ex *caravan.Exchange, l letter) error {
+// write leaves the exchange with the message that it had.
+func (o outlet) write(ctx context.Context, ex *caravan.Exchange, l handover.Letter) error {
 	defer ex.Restore(ex.Snapshot())
-	for _, name := range letterHeaders {
+	for _, name := range slices.Concat(letterHeaders, retryHeaders) {
 		ex.SetHeader(name, nil)
 	}
 	if o.returns && !o.typed {
 		if err := origin.Pack(o.values, ex); err != nil {
-			return err
+			return errorhandler.Permanent(err)
 		}
 	}
 
-	failure := ex.Failure()
-	if l.origin != nil && o.returns {
-		ex.SetHeader(caravan.HeaderOrigin, l.origin.Text())
+	if l.Origin != "" && o.returns {
+		ex.SetHeader(caravan.HeaderOrigin, l.Origin)
 	}
 	if source := describeSource(ex); source != "" {
 		ex.SetHeader(caravan.HeaderSource, source)
 	}
-	ex.SetHeader(caravan.HeaderFailedRoute, failure.RouteID)
-	ex.SetHeader(caravan.HeaderFailedStep, failure.Step)
-	ex.SetHeader(caravan.HeaderCause, strings.ToValidUTF8(shorten(failure.Cause.Error(), longestCause), "?"))
-	ex.SetHeader(caravan.HeaderAttempts, failure.Attempts)
-	ex.SetHeader(caravan.HeaderRetryCount, l.retries)
-	ex.SetHeader(caravan.HeaderFirstFailure, l.firstFailure)
-	ex.SetHeader(caravan.HeaderLastFailure, l.lastFailure)
-	ex.SetHeader(caravan.HeaderDue, l.due)
-	if err := o.send(ctx, ex); err != nil || !o.returns {
-		return err
+	ex.SetHeader(caravan.HeaderFailedRoute, l.Route)
+	ex.SetHeader(caravan.HeaderFailedStep, l.Step)
+	ex.SetHeader(caravan.HeaderCause, l.Cause)
+	ex.SetHeader(caravan.HeaderAttempts, l.Attempts)
+	if l.Retries != nil {
+		ex.SetHeader(caravan.HeaderRetryCount, *l.Retries)
 	}
-	return split.SetAside(ctx, ex)
+	ex.SetHeader(caravan.HeaderFirstFailure, l.FirstFailure)
+	ex.SetHeader(caravan.HeaderLastFailure, l.LastFailure)
+	if l.Due != nil {
+		ex.SetHeader(caravan.HeaderDue, *l.Due)
+	}
+	return o.send(ctx, ex)
 }
 
 // letterHeaders belong to one hop of a failed message, and not to the message.

@@ -53,6 +53,7 @@ func (s *scope) newHolder(verb string, set verbSettings, block *Block, config ho
 	inner.handler = r.handler
 	h.steps = inner.block(verb, block)
 	r.calls, r.parallel = r.calls[:calls], r.parallel[:parallel]
+	h.steps = s.unlessHandedOver(h.steps)
 	h.entrance = s.entrance(h.key, h.steps)
 
 	config.State, config.Name, config.Run, config.Trouble = s.state, cmp.Or(set.id, r.address+"/"+h.key), h.run, h.trouble
@@ -132,7 +133,7 @@ func (h *holder) deliver(ctx context.Context, unit *caravan.Unit, g *holding.Gro
 		steps = h.route.handler.Reject(h.name, h.key, refusal)
 	}
 	defer h.route.takeOff(ex, false).land()
-	return finish(ctx, ex, steps(origin.AtWhole(ctx, h.entrance, ex), ex))
+	return finish(ctx, ex, h.route.startInput(origin.AtWhole(ctx, h.entrance, ex), ex, steps))
 }
 
 // endSplit is a [split.Ended].

@@ -184,9 +184,13 @@ func (c *idempotentConsumer) keyOf(ex *caravan.Exchange) (idempotent.Key, error)
 // claim waits for a key that is busy. To call it a duplicate would lose the
 // message if the other attempt then failed.
 func (c *idempotentConsumer) claim(ctx context.Context, key idempotent.Key, holdsOthers bool) (idempotent.Claim, error) {
+	return awaitClaim(ctx, c.keys, key, holdsOthers)
+}
+
+func awaitClaim(ctx context.Context, keys idempotent.Repository, key idempotent.Key, holdsOthers bool) (idempotent.Claim, error) {
 	var waited time.Duration
 	for tries := 1; ; tries++ {
-		claim, err := c.keys.Claim(ctx, key)
+		claim, err := keys.Claim(ctx, key)
 		if !errors.Is(err, idempotent.ErrBusy) {
 			return claim, err
 		}

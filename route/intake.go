@@ -52,7 +52,7 @@ func (in *intake) Deliver(ctx context.Context, ex *caravan.Exchange) func() comp
 		retractions = append(retractions, alarm.notice(ctx, ex))
 	}
 	ex.Unit().Begin(ctx)
-	err := in.route.unlessPoison(ex, in.route.steps)(origin.AtStart(ctx, in.route.entrance), ex)
+	err := in.route.startInput(origin.AtStart(ctx, in.route.entrance), ex, in.route.unlessPoison(ex, in.route.steps))
 	if err != nil && ex.Property(caravan.PropertyExceptionCaught) == nil {
 		ex.SetProperty(caravan.PropertyExceptionCaught, err) // so that a consumer that keeps order knows before finish
 	}

@@ -53,7 +53,7 @@ func (d multicastStep) compile(s *scope) compiledStep {
 	branches := make([]multicast.Branch, len(d.blocks))
 	for i, block := range d.blocks {
 		name := s.blockKey(label, block)
-		steps := then(prepare, s.block(label, block))
+		steps := s.unlessHandedOver(then(prepare, s.block(label, block)))
 		branches[i] = multicast.Branch{Name: name, Steps: steps, Entrance: s.entrance(name, steps)}
 	}
 	return compiledStep{label: label, process: func(ctx context.Context, ex *caravan.Exchange) error {

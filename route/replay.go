@@ -9,6 +9,7 @@ import (
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/errorhandler"
+	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/internal/origin"
 	"github.com/caravan/caravan/internal/transaction"
 )
@@ -38,11 +39,17 @@ type returnPath struct {
 
 	endpoint string // of a retry channel, without its options
 
+	// returned has the retries that have had their turn, where the channel drops no repeat by itself.
+	returned idempotent.Repository
+
 	// stray, if set, takes a message that has nowhere to return to.
 	stray func(ctx context.Context, ex *caravan.Exchange, failure *caravan.Failure) error
 }
 
 func (p *returnPath) process(ctx context.Context, carrier *caravan.Exchange) error {
+	if p.returned != nil {
+		return errorhandler.Call(ctx, carrier, p.deliverOnce)
+	}
 	return errorhandler.Call(ctx, carrier, p.deliver)
 }
 
@@ -69,7 +76,7 @@ func (p *returnPath) deliver(ctx context.Context, carrier *caravan.Exchange) err
 	if replay.Part != nil && replay.Part.Transacted {
 		steps = transacted(to.route.handler, "Replay", &transaction.Block{Key: to.Key, Steps: steps})
 	}
-	result := finish(ctx, ex, to.route.unlessPoison(carrier, steps)(ctx, ex))
+	result := finish(ctx, ex, to.route.startInput(ctx, ex, to.route.unlessPoison(carrier, steps)))
 	to.route.tally.addOutcome(result.Outcome)
 	if result.Settles() {
 		return nil

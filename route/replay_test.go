@@ -282,6 +282,35 @@ func TestSecondEditCannotPostTheRecordsOfTheFirstTwice(t *testing.T) {
 	}
 }
 
+func TestEditedEntryHasOneIDForItsRouteItsListenersAndItsOperator(t *testing.T) {
+	for body, revised := range map[string]string{"bad": "-r1", "a\nb": ""} {
+		synctest.Test(t, func(t *testing.T) {
+			st := memory.New()
+			t.Cleanup(func() { _ = st.Close() })
+			var told string
+			listener := route.WithListener(func(e route.Event) {
+				if e.Kind == route.InputEnded {
+					told = e.MessageID
+				}
+			})
+			r := newRigOn(t, st, &tray{}, append(withQueues(), listener), route.From("queue:failed?maximumAttempts=1").
+				To("mock:tried").Process(failOn(errInvalid, "bad")).Split(route.Lines(), route.Do().To("mock:posted")).Process(broken(errDown).Process))
+			r.runUntilEnd()
+			if err := r.Send(t.Context(), "queue:failed", body); err != nil {
+				t.Fatal(err)
+			}
+			r.editAndReplay(retry.Correction{Headers: map[string]any{"fixed": true}})
+			entry := r.onlyEntry("failed")
+			built, err := r.operator().BuildForRetry(t.Context(), entry.Key, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			want := entry.ID + revised
+			equal(t, "ids", []string{r.ids("tried")[1], told, built.ID()}, []string{want, want, want})
+		})
+	}
+}
+
 func TestRecordThatCouldNotBeReadIsReplayedOnlyOnceEdited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newQueueRig(t, "a,b\n1,2,3\n", parking(), route.From("tray:in").Split(csv.New(), route.Do().To("mock:posted")))

@@ -78,7 +78,7 @@ func (p *program) producerFor(uri string) (entrance, error) {
 	}
 
 	r := p.newRoute("", "", site{})
-	r.handler.Off = true
+	r.handler.Off, r.mayHandOver = true, len(p.outlets) > 0
 	s := newCompiler(p).scopeOf(r)
 	step := s.producer("Send", uri)
 	if len(s.mistakes) > 0 {

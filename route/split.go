@@ -81,7 +81,7 @@ func (d splitStep) compile(s *scope) compiledStep {
 		Key:      s.stepKey(identity),
 		Splitter: splitter,
 		Content:  content,
-		Block:    s.block(label, d.block),
+		Block:    s.unlessHandedOver(s.block(label, d.block)),
 		Handler:  s.handler,
 		Count:    s.route.tally.addParts,
 		Watch:    s.route.watchSplit,

@@ -28,7 +28,7 @@ func (d wireTapStep) compile(s *scope) compiledStep {
 	c.fromTemplate(d.template)
 	s.route.calls = s.route.calls[:calls] // the copy is in no transaction of the route's
 
-	steps := s.guard(compiledStep{label: c.label, process: c.sendToChosen})
+	steps := s.unlessHandedOver(s.guard(compiledStep{label: c.label, process: c.sendToChosen}))
 	name, r := s.stepName(c.label), s.route
 	tap := &wiretap.Tap{
 		Key: c.key, Prepare: c.prepare, Steps: steps, Workers: c.Workers, MaxPending: c.maxPending,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/caravan/caravan/internal/progress"
 	"github.com/caravan/caravan/retry"
 )
 
@@ -15,6 +16,14 @@ func entryKey(entry *retry.Entry) Key {
 
 // EntryJournal returns the journal of a queue's entry. The caller must call Close.
 func (s *State) EntryJournal(entry *retry.Entry) *LazyJournal { return s.LazyJournal(entryKey(entry)) }
+
+// EntryMessageID returns the id under which an entry runs: its own, unless it has been edited.
+func (s *State) EntryMessageID(ctx context.Context, entry *retry.Entry) (string, error) {
+	if entry.Revision == 0 {
+		return entry.ID, nil
+	}
+	return progress.IDAfterEdits(ctx, s.unclaimed(entryKey(entry)), entry.ID, entry.Revision)
+}
 
 // DropEntryNotes empties an entry's journal. If that is empty already, it only reads.
 func (s *State) DropEntryNotes(ctx context.Context, entry *retry.Entry) error {

@@ -13,6 +13,9 @@ func (c *Claim) Journal() caravan.Journal { return journal{c} }
 
 type journal struct{ claim *Claim }
 
+// unclaimed returns a record's notes for reading only.
+func (s *State) unclaimed(key Key) journal { return journal{&Claim{state: s, lease: Lease{Key: key}}} }
+
 func (j journal) Read(ctx context.Context, name string) ([]byte, error) {
 	notes, err := j.notes(ctx, name, 1) // a name sorts before all that it is a prefix of
 	if len(notes) == 0 || notes[0].Name != name {

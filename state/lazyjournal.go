@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +23,13 @@ type LazyJournal struct {
 	// BeforeUse, if it is set, must succeed before the record is claimed.
 	BeforeUse func(context.Context) error
 
+	// Past is what the source knows of the input's earlier turns.
+	Past Past
+
+	// ListedFor, if it is set, gives the record a value once it has a note with this
+	// prefix, so that [State.List] finds it.
+	ListedFor string
+
 	state *State
 	key   Key
 
@@ -29,6 +38,18 @@ type LazyJournal struct {
 	turn            chan struct{} // a lock that may be held across a wait
 	claim           *Claim
 }
+
+// A Past says whether an input can have notes from an earlier turn.
+type Past uint8
+
+// What a source may know.
+const (
+	PastUnknown Past = iota // an earlier owner may even be at work still
+	PastEnded               // it may have had turns, whose owners can write no more
+	PastNone
+)
+
+const listed = `{"version":1}`
 
 var _ sqldb.Journal = (*LazyJournal)(nil)
 
@@ -74,6 +95,18 @@ func (j *LazyJournal) await(ctx context.Context) (*Claim, error) {
 	}
 }
 
+// Lacks reports whether there is sure to be no note with the prefix. It does not claim the record.
+func (j *LazyJournal) Lacks(ctx context.Context, prefix string) (bool, error) {
+	switch {
+	case j.touched.Load() || j.Past == PastUnknown:
+		return false, nil
+	case j.Past == PastNone:
+		return true, nil
+	}
+	notes, err := j.state.unclaimed(j.key).notes(ctx, prefix, 1)
+	return len(notes) == 0, err
+}
+
 // Read is as for any [caravan.Journal].
 func (j *LazyJournal) Read(ctx context.Context, name string) ([]byte, error) {
 	notes, err := j.claimed(ctx)
@@ -98,7 +131,14 @@ func (j *LazyJournal) Write(ctx context.Context, written ...caravan.Note) error 
 	if err != nil {
 		return err
 	}
-	return notes.Write(ctx, written...)
+	return notes.claim.Save(ctx, j.change(written))
+}
+
+func (j *LazyJournal) change(written []caravan.Note) Change {
+	if j.ListedFor != "" && slices.ContainsFunc(written, func(n caravan.Note) bool { return strings.HasPrefix(n.Name, j.ListedFor) }) {
+		return Change{Notes: written, Value: []byte(listed)}
+	}
+	return Change{Notes: written}
 }
 
 // Database is for Transacted.
@@ -110,7 +150,7 @@ func (j *LazyJournal) WriteWithin(ctx context.Context, conn *sql.Conn, written .
 	if err != nil {
 		return err
 	}
-	return notes.WriteWithin(ctx, conn, written...)
+	return notes.claim.saveWithin(ctx, conn, j.change(written))
 }
 
 // Used reports whether Close has a record to give up.
@@ -135,5 +175,5 @@ func (j *LazyJournal) Close(ctx context.Context, settled bool) error {
 	if j.claim = nil; claim == nil {
 		return nil
 	}
-	return claim.Release(ctx, Change{ClearNotes: settled})
+	return claim.Release(ctx, Change{ClearNotes: settled, ClearValue: settled && j.ListedFor != ""})
 }

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/handover"
 	"github.com/caravan/caravan/internal/services"
-	"github.com/caravan/caravan/internal/transaction"
 	"github.com/caravan/caravan/retry"
 	"github.com/caravan/caravan/route"
 	"github.com/caravan/caravan/state/postgres"
@@ -187,9 +187,10 @@ func TestACommittedGroupKeepsNoNoteOnItsParkedParts(t *testing.T) {
 		left := -1
 		l := newLedger(t, newEngine(), func(l *ledger) *route.Route {
 			return route.From("queue:in").Transacted(route.Do().Split(route.Lines(), l.post())).Process(func(ctx context.Context, ex *caravan.Exchange) error {
-				notes, err := ex.Unit().Journal().List(ctx, transaction.AsidePrefix)
+				flushErr := ex.Unit().Flush(ctx)
+				notes, err := ex.Unit().Journal().List(ctx, handover.NotePrefix)
 				left = len(notes)
-				return err
+				return errors.Join(flushErr, err)
 			})
 		})
 		must(t, l.Send(t.Context(), "queue:in", "bad\nc\nbad"))

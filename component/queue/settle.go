@@ -100,7 +100,7 @@ func (w *worker) closeJournal(t *turn) {
 		return
 	}
 	drop := !t.lost && (t.outcome.Status == retry.Done || t.outcome.Status == retry.AwaitingAck)
-	used, hasRunBefore := t.journal.Used(), t.Attempts > 0 || t.Crashes > 0
+	used, hasRunBefore := t.journal.Used(), !w.isFirstTurn(t)
 	if !used {
 		_ = t.journal.Close(w.ctx, drop) // it has no claim, and so cannot fail
 	}
@@ -127,8 +127,11 @@ func (w *worker) record(t *turn) {
 	if t.result.Outcome == caravan.Failed || t.result.Outcome == caravan.Held {
 		w.problems.add(t.ID)
 	}
+	if t.messageID == "" {
+		t.messageID, _ = w.state.EntryMessageID(w.ctx, &t.Entry) // it is only for the log and the listeners
+	}
 	_ = w.intake.Record(w.ctx, component.Receipt{ // it fails only for the history, which is not asked for
-		Result: t.result, Name: t.ID, ID: t.MessageID(), Size: t.Size, Started: t.started, Routine: true, Kept: true,
+		Result: t.result, Name: t.ID, ID: t.messageID, Size: t.Size, Started: t.started, Routine: true, Kept: true,
 	})
 	if t.outcome.Status == retry.Parked {
 		select {

@@ -15,7 +15,7 @@ import (
 	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/backoff"
 	"github.com/caravan/caravan/internal/codec"
-	"github.com/caravan/caravan/internal/progress"
+	"github.com/caravan/caravan/internal/handover"
 	"github.com/caravan/caravan/internal/stop"
 	"github.com/caravan/caravan/retry"
 	"github.com/caravan/caravan/state"
@@ -30,6 +30,8 @@ type turn struct {
 	started time.Time
 	journal *state.LazyJournal // nil unless it has run
 	lost    bool               // the store did not take the outcome
+
+	messageID string // "" unless it has run
 }
 
 // self names this process in an entry's history.
@@ -88,13 +90,20 @@ func (w *worker) try(t *turn, deliver func(context.Context, *caravan.Exchange) c
 		return
 	}
 	t.journal = w.state.EntryJournal(&t.Entry)
-	id, err := progress.IDAfterEdits(ctx, t.journal, t.ID, t.Revision)
-	if err != nil {
+	if t.journal.Past = state.PastEnded; w.isFirstTurn(t) {
+		t.journal.Past = state.PastNone
+	}
+	if t.messageID, err = w.state.EntryMessageID(ctx, &t.Entry); err != nil {
 		t.result = resultOf(ctx, err)
 		return
 	}
-	unit := caravan.NewUnit(caravan.Input{ID: id, Source: w.address + ", entry " + t.ID, Journal: t.journal})
+	unit := caravan.NewUnit(caravan.Input{ID: t.messageID, Source: w.address + ", entry " + t.ID, Journal: t.journal})
 	t.result = deliver(ctx, unit.NewExchange(message))
+}
+
+// isFirstTurn allows for the failure that a dead letter or a retry is added with.
+func (c *consumer) isFirstTurn(t *turn) bool {
+	return t.Attempts == 0 && t.Crashes == 0 && (len(t.History) == 0 || c.role == retryChannel && len(t.History) == 1)
 }
 
 func resultOf(ctx context.Context, err error) component.Result {
@@ -153,7 +162,10 @@ func (c *consumer) judge(t *turn) {
 	o, err := &t.outcome, t.result.Err
 	switch {
 	case t.result.Outcome == caravan.Interrupted:
-		return
+		if t.journal == nil || !c.isFirstTurn(t) || !t.hasLetters() {
+			return
+		}
+		o.Status, o.Untried = retry.Failed, true // handed back without a trace, it would not look for them
 	case t.AckID != "" && c.role == plain && t.result.Settles():
 		o.Status, o.Due = retry.AwaitingAck, time.Now().Add(c.resendInterval)
 	case t.result.Settles():
@@ -166,6 +178,17 @@ func (c *consumer) judge(t *turn) {
 	if o.ClearCrashes = true; err != nil {
 		o.Error, o.By = err.Error(), self()
 	}
+}
+
+// hasLetters reports whether the turn may have left a note on a dead letter or a retry.
+func (t *turn) hasLetters() bool {
+	if !t.journal.Used() {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.lease.work), lastChance)
+	defer cancel()
+	notes, err := t.journal.List(ctx, handover.NotePrefix)
+	return err != nil || len(notes) > 0
 }
 
 func (c *consumer) waitAfter(failures int, err error) time.Duration {

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/errorhandler"
 )
 
@@ -17,7 +17,7 @@ import (
 const maxHeaders = 1000
 
 // ErrTooLarge is the cause when a message is over an endpoint's limit.
-var ErrTooLarge = errors.New("the message is too large")
+var ErrTooLarge = component.ErrTooLarge
 
 // A Message is what travels through a broker.
 type Message struct {

@@ -28,6 +28,9 @@ func (j *journal) List(ctx context.Context, prefix string) ([]caravan.Note, erro
 	return notes, j.observe(err)
 }
 
+// Lacks spares a new file the search for notes on its dead letters.
+func (j *journal) Lacks(context.Context, string) (bool, error) { return j.blank.Load(), nil }
+
 func (j *journal) Write(ctx context.Context, notes ...caravan.Note) error {
 	j.blank.Store(false)
 	return j.observe(j.notes.Write(ctx, notes...))

@@ -70,7 +70,7 @@ func (t *trail) describePart(values *codec.Codec, ex *caravan.Exchange) *Part {
 }
 
 // noteKinds start the names of notes. The id of the exchange that wrote one follows.
-var noteKinds = []string{progress.NotePrefix, transaction.NotePrefix, transaction.AsidePrefix, "send/", "branches/", "balance/"}
+var noteKinds = []string{progress.NotePrefix, transaction.NotePrefix, "send/", "branches/", "balance/"}
 
 // notesOf leaves out the notes of parts whose split has a note, as those parts will not run again.
 func notesOf(ctx context.Context, ex *caravan.Exchange) (notes []caravan.Note, err error) {

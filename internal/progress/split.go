@@ -69,6 +69,13 @@ func (s *Split) Inner(part int, id, content string) (*Split, error) {
 	return inner, inner.begin(content)
 }
 
+// Content returns the fingerprint of what is being split.
+func (s *Split) Content() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.content
+}
+
 // Resumes reports whether any part was finished before this turn.
 func (s *Split) Resumes() bool { return len(s.earlier) > 0 }
 

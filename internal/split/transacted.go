@@ -65,24 +65,10 @@ type transacted struct {
 	allOrNothing bool
 }
 
-func (w *transacted) part(index int) transaction.Part {
-	return transaction.Part{Split: w.id, Content: w.content, Index: index}
-}
-
 // IsInseparable reports whether ex is a part that goes in with all the others or not at all.
 func IsInseparable(ctx context.Context, ex *caravan.Exchange) bool {
 	memo := MemoOf(ctx, ex)
 	return memo.InSplit() && memo.within != nil && memo.within.allOrNothing && transaction.Of(ctx, ex) != nil
-}
-
-// SetAside is for a message that has gone to a channel from which it can come back.
-// If it is a part, its split will not run it again, even after a rollback.
-func SetAside(ctx context.Context, ex *caravan.Exchange) error {
-	memo, tx := MemoOf(ctx, ex), transaction.Of(ctx, ex)
-	if tx == nil || !memo.InSplit() || memo.within == nil {
-		return nil
-	}
-	return tx.SetAside(memo.within.part(memo.part()))
 }
 
 // passesOver reports whether an earlier turn has dealt with a part.
@@ -90,7 +76,7 @@ func (t *turn) passesOver(index int) bool {
 	if t.progress.FinishedEarlier(index) {
 		return !t.repeats()
 	}
-	if t.tx == nil || !t.tx.IsAside(t.ctx, t.within.part(index)) {
+	if t.tx == nil || !t.isWithItsChannel(index) {
 		return false
 	}
 	t.progress.Finish(index, false)

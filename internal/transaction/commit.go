@@ -85,6 +85,10 @@ func (t *Transaction) commit() {
 	if t.lost != nil {
 		return
 	}
+	for _, recorded := range t.keptWatchers {
+		recorded()
+	}
+	t.keptWatchers = nil
 	done := t.kept
 	t.log, t.kept, t.keptAt = slices.Delete(t.log, 0, done), 0, time.Time{}
 	for i := range t.scopes {
@@ -188,8 +192,8 @@ func (t *Transaction) fence() sqldb.Journal {
 
 // notes returns those that have changed since the last commit.
 func (t *Transaction) notes() ([]caravan.Note, error) {
-	notes := t.keptAside
-	t.keptAside = nil
+	notes := t.keptNotes
+	t.keptNotes = nil
 	for _, changed := range []func() (caravan.Note, error){t.memo.changed, t.progress} {
 		if changed == nil {
 			continue

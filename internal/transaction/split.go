@@ -21,7 +21,7 @@ func (t *Transaction) CommitsInGroups(ex *caravan.Exchange) bool {
 func (t *Transaction) BeginGroups(progress func() (caravan.Note, error)) {
 	t.lock()
 	defer t.unlock()
-	t.progress, t.openAside = progress, nil
+	t.progress = progress
 }
 
 // EndGroups commits the finished parts with the split's last note. It is told
@@ -71,9 +71,9 @@ func (t *Transaction) EndPart(ctx context.Context, ex *caravan.Exchange, err err
 		return nil
 	}
 	if err == nil {
-		t.keptAside = append(t.keptAside, t.openAside...)
+		t.keptWatchers = append(t.keptWatchers, t.openWatchers...)
 	}
-	if t.openAside = nil; err == nil || len(t.log) > start {
+	if t.openWatchers = nil; err == nil || len(t.log) > start {
 		t.keep(true)
 		t.commitIfDue()
 	}

@@ -56,11 +56,10 @@ type Transaction struct {
 	posted   int                          // how many splits have parts that went through and are committed
 	lost     error
 
-	messageID string
-	aside     map[string]string // by note; nil until it is read
+	keptNotes []caravan.Note // for the next commit
 
-	// The removals of the notes that the running part has written, and those that go with the next commit.
-	openAside, keptAside []caravan.Note
+	// Those that wait for the commit of the running part, and for the next commit.
+	openWatchers, keptWatchers []func()
 
 	db *sqldb.Database // that of the first statement
 	link
@@ -106,7 +105,7 @@ func (b *Block) Run(ctx context.Context, ex *caravan.Exchange) (err, fault error
 	t := &Transaction{
 		unit: ex.Unit(), outer: ctx, memo: memo{name: NotePrefix + ex.Visit(b.Key)}, scopes: []scope{opened},
 		busy: make(chan struct{}, 1), wanted: make(chan struct{}, 1), quit: make(chan struct{}),
-		visits: map[string]int{}, keys: map[any]bool{}, messageID: ex.ID(),
+		visits: map[string]int{}, keys: map[any]bool{},
 	}
 	chores, endChores := context.WithCancel(context.WithoutCancel(ctx))
 	defer endChores()
