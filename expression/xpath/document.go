@@ -6,7 +6,6 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -15,7 +14,6 @@ import (
 
 	"github.com/caravan/caravan"
 	xmlformat "github.com/caravan/caravan/format/xml"
-	"github.com/caravan/caravan/internal/spooling"
 )
 
 // MaxNodes is how many elements, attributes, texts and comments a document may have.
@@ -28,87 +26,79 @@ const xmlNamespace = "http://www.w3.org/XML/1998/namespace"
 type document struct {
 	source string
 	top    *xmlquery.Node
-	spans  map[*xmlquery.Node]span
+	spans  []span // by each node's LineNumber, which here counts nodes in the document's order
 }
 
-type span struct{ start, end int64 }
+type span struct{ start, end int }
 
-func load(ctx context.Context, ex *caravan.Exchange) (*document, error) {
-	source, err := xmlformat.Document(ctx, ex)
-	if err != nil {
-		return nil, err
-	}
-	d := &document{source, &xmlquery.Node{Type: xmlquery.DocumentNode}, map[*xmlquery.Node]span{}}
-	if err := d.build(); err != nil {
-		return nil, spooling.Refused(ex, err)
-	}
-	return d, nil
+func load(ctx context.Context, ex *caravan.Exchange) (_ *document, err error) {
+	top := &xmlquery.Node{Type: xmlquery.DocumentNode}
+	b := builder{document: &document{top: top, spans: make([]span, 1, 16)}, parent: top}
+	b.source, err = xmlformat.Document(ctx, ex, b.take)
+	return b.document, err
 }
 
-func (d *document) build() error {
-	written := xml.NewDecoder(strings.NewReader(d.source))
-	tags := &lastTag{Decoder: written}
-	resolved := xml.NewTokenDecoder(tags)
-	var text []byte // since the last tag or comment
-	for parent, attributes := d.top, 0; len(d.spans)+attributes <= MaxNodes; {
-		start := written.InputOffset()
-		token, err := resolved.Token()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if more, ok := token.(xml.CharData); ok {
-			text = append(text, more...)
-			continue
-		}
-		if len(text) > 0 {
-			d.add(parent, &xmlquery.Node{Type: xmlquery.TextNode, Data: string(text)}, start-1)
-			text = text[:0]
-		}
-		switch token := token.(type) {
-		case xml.StartElement:
-			parent = d.add(parent, newElement(tags.tag, token), start)
-			attributes += len(token.Attr)
-		case xml.EndElement:
-			d.spans[parent] = span{d.spans[parent].start, written.InputOffset()}
-			parent = parent.Parent
-		case xml.Comment:
-			d.add(parent, &xmlquery.Node{Type: xmlquery.CommentNode, Data: string(token)}, start)
-		}
-	}
-	return fmt.Errorf("the document has more than %d nodes; split it with xml.Elements first", MaxNodes)
+// A builder makes a document of its tokens.
+type builder struct {
+	*document
+	parent     *xmlquery.Node
+	text       []byte // since the last tag or comment
+	attributes int
 }
 
-func (d *document) add(parent, child *xmlquery.Node, start int64) *xmlquery.Node {
-	xmlquery.AddChild(parent, child)
-	d.spans[child] = span{start: start}
+func (b *builder) take(token xmlformat.Token) error {
+	if more, ok := token.Raw.(xml.CharData); ok {
+		b.text = append(b.text, more...)
+		return nil
+	}
+	if len(b.text) > 0 {
+		b.add(&xmlquery.Node{Type: xmlquery.TextNode, Data: string(b.text)}, token)
+		b.text = b.text[:0]
+	}
+	switch raw := token.Raw.(type) {
+	case xml.StartElement:
+		b.parent = b.add(newElement(raw, token), token)
+		b.attributes += len(raw.Attr)
+	case xml.EndElement:
+		b.spans[b.parent.LineNumber].end = token.End
+		b.parent = b.parent.Parent
+	case xml.Comment:
+		b.add(&xmlquery.Node{Type: xmlquery.CommentNode, Data: string(raw)}, token)
+	}
+	if len(b.spans)-1+b.attributes > MaxNodes {
+		return fmt.Errorf("the document has more than %d nodes; split it with xml.Elements first", MaxNodes)
+	}
+	return nil
+}
+
+func (b *builder) add(child *xmlquery.Node, at xmlformat.Token) *xmlquery.Node {
+	xmlquery.AddChild(b.parent, child)
+	child.LineNumber, b.spans = len(b.spans), append(b.spans, span{start: at.Start})
 	return child
 }
 
-// A lastTag keeps a start tag with its prefixes, which a decoder replaces by namespaces.
-type lastTag struct {
-	*xml.Decoder
-	tag xml.StartElement
-}
-
-func (l *lastTag) Token() (xml.Token, error) {
-	token, err := l.RawToken()
-	if tag, ok := token.(xml.StartElement); ok {
-		l.tag = tag.Copy()
-	}
-	return token, err
-}
-
-func newElement(written, resolved xml.StartElement) *xmlquery.Node {
+func newElement(tag xml.StartElement, at xmlformat.Token) *xmlquery.Node {
 	element := &xmlquery.Node{
-		Type: xmlquery.ElementNode, Data: written.Name.Local, Prefix: written.Name.Space, NamespaceURI: resolved.Name.Space,
-		Attr: make([]xmlquery.Attr, len(written.Attr)),
+		Type: xmlquery.ElementNode, Data: tag.Name.Local, Prefix: tag.Name.Space, NamespaceURI: namespaceOf(tag.Name.Space, at),
+		Attr: make([]xmlquery.Attr, len(tag.Attr)),
 	}
-	for i, attribute := range written.Attr {
-		element.Attr[i] = xmlquery.Attr{Name: attribute.Name, Value: attribute.Value, NamespaceURI: resolved.Attr[i].Name.Space}
+	for i, attribute := range tag.Attr {
+		element.Attr[i] = xmlquery.Attr{Name: attribute.Name, Value: attribute.Value}
+		if prefix := attribute.Name.Space; prefix != "" { // the default namespace is not for attributes
+			element.Attr[i].NamespaceURI = namespaceOf(prefix, at)
+		}
 	}
 	return element
+}
+
+func namespaceOf(prefix string, at xmlformat.Token) string {
+	switch prefix {
+	case "xml":
+		return xmlNamespace
+	case "xmlns":
+		return prefix
+	}
+	return at.Namespace(prefix)
 }
 
 // isEmpty reports whether the root element holds no element and no text.
@@ -147,7 +137,7 @@ func (d *document) evaluate(compiled *xpath.Expr) (found result, err error) {
 		}
 	}
 	slices.SortStableFunc(found.nodes, func(a, b xmlquery.NodeNavigator) int {
-		return cmp.Compare(d.spans[a.Current()].start, d.spans[b.Current()].start)
+		return cmp.Compare(a.Current().LineNumber, b.Current().LineNumber)
 	})
 	return found, nil
 }
@@ -157,7 +147,7 @@ func (d *document) text(node xmlquery.NodeNavigator, markup bool) string {
 	case markup && node.NodeType() == xpath.RootNode:
 		return d.source
 	case markup && node.NodeType() == xpath.ElementNode:
-		at := d.spans[node.Current()]
+		at := d.spans[node.Current().LineNumber]
 		written := d.source[at.start:at.end]
 		nameEnd := strings.IndexAny(written, " \t\r\n/>")
 		return written[:nameEnd] + inheritedDeclarations(node.Current()) + written[nameEnd:]

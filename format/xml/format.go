@@ -1,6 +1,7 @@
 package xml
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/xml"
@@ -38,11 +39,7 @@ func (f *Format[T]) Validate() error {
 
 // Unmarshal replaces a document by a T, made of its root element.
 func (f *Format[T]) Unmarshal(ctx context.Context, ex *caravan.Exchange) error {
-	var root record
-	err := scan(ctx, ex, &f.settings, nil, func(found *scanner) bool {
-		root = found.record()
-		return true
-	})
+	root, err := (&scanner{settings: &f.settings}).root(ctx, ex)
 	if err != nil {
 		return err
 	}
@@ -90,10 +87,10 @@ func (f *Format[T]) writeValues(ctx context.Context, w io.Writer, body any) erro
 		return errorhandler.Permanent(errors.New("several values need an element around them; name it with xml.Root"))
 	}
 	var failure error
-	number := 0
+	number, out := 0, newOutput()
 	err := each(ctx, func(part caravan.Part) bool {
 		number++
-		text, err := f.encode(part)
+		text, err := f.encode(out, part)
 		if err != nil {
 			failure = errorhandler.Permanent(fmt.Errorf("record %d: %w", number, err))
 		} else if failure = ctx.Err(); failure == nil {
@@ -123,7 +120,21 @@ func valuesOf[T any](body any) (each func(context.Context, func(caravan.Part) bo
 	}, several
 }
 
-func (f *Format[T]) encode(part caravan.Part) ([]byte, error) {
+// An output is where each value of one body is encoded. An encoder takes over a
+// writer that is buffered already, and would otherwise make 4 KiB for each value.
+type output struct {
+	text     bytes.Buffer
+	buffered *bufio.Writer
+}
+
+func newOutput() *output {
+	out := new(output)
+	out.buffered = bufio.NewWriter(&out.text)
+	return out
+}
+
+// encode returns text that is valid until the next call.
+func (f *Format[T]) encode(out *output, part caravan.Part) ([]byte, error) {
 	if part.Err != nil {
 		return nil, part.Err
 	}
@@ -139,7 +150,14 @@ func (f *Format[T]) encode(part caravan.Part) ([]byte, error) {
 	if f.settings.root != "" {
 		margin = f.settings.indent
 	}
-	text, err := xml.MarshalIndent(value, margin, f.settings.indent)
+	out.text.Reset()
+	encoder := xml.NewEncoder(out.buffered)
+	encoder.Indent(margin, f.settings.indent)
+	err := encoder.Encode(value)
+	if err == nil {
+		err = encoder.Close()
+	}
+	text := out.text.Bytes()
 	if err == nil && bytes.ContainsFunc(text, isUnwritable) {
 		err = errors.New("a text is not UTF-8, or has a character that XML cannot hold")
 	}

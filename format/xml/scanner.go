@@ -24,7 +24,8 @@ const (
 // well-formedness that the tokenizer leaves out.
 type scanner struct {
 	*settings
-	path   []string // the local names of a record and, before it, its parents; empty for the root
+	path   []string          // the local names of a record and, before it, its parents; empty for the root
+	visit  func(Token) error // nil unless the root's tokens are wanted
 	window window
 	tokens *xml.Decoder
 
@@ -48,36 +49,37 @@ type element struct {
 }
 
 // scan calls found at the end of each record, until that returns false.
-func scan(ctx context.Context, ex *caravan.Exchange, with *settings, path []string, found func(*scanner) bool) error {
-	raw, err := caravan.Open(ex.Body())
-	if err != nil {
-		return spooling.Failed(ex, err)
-	}
-	defer raw.Close()
-
-	s := &scanner{settings: with, path: path, at: Place{File: spooling.Source(ex), Line: 1, Column: 1}}
-	watch := spooling.NewWatch(ctx)
-	text, err := decoded(ex.Body(), watch.Reader(raw))
-	if err == nil {
-		s.window = window{source: text, limit: with.maxRecordSize}
-		s.tokens = xml.NewDecoder(&s.window)
-		s.tokens.CharsetReader = func(_ string, same io.Reader) (io.Reader, error) { return same, nil }
-		err = s.run(found)
-	}
-	switch {
-	case watch.Failure() != nil:
-		return spooling.Failed(ex, watch.Failure())
-	case err != nil:
-		return errorhandler.Permanent(&DocumentError{s.at, err.Error()})
-	}
-	return nil
+func (s *scanner) scan(ctx context.Context, ex *caravan.Exchange, found func() bool) error {
+	s.at = Place{File: spooling.Source(ex), Line: 1, Column: 1}
+	return readText(ctx, ex, func(text io.Reader, err error) error {
+		if err == nil {
+			s.window = window{source: text, limit: s.maxRecordSize}
+			s.tokens = xml.NewDecoder(&s.window)
+			s.tokens.CharsetReader = func(_ string, same io.Reader) (io.Reader, error) { return same, nil }
+			err = s.run(found)
+		}
+		if err != nil {
+			return errorhandler.Permanent(&DocumentError{s.at, err.Error()})
+		}
+		return nil
+	})
 }
 
-func (s *scanner) run(found func(*scanner) bool) error {
+// root scans a document that is one record.
+func (s *scanner) root(ctx context.Context, ex *caravan.Exchange) (root record, err error) {
+	err = s.scan(ctx, ex, func() bool {
+		root = record{text: string(s.window.upTo(s.tokens.InputOffset())), start: s.recordStart}
+		return true
+	})
+	return root, err
+}
+
+func (s *scanner) run(found func() bool) error {
 	for {
 		s.at.Line, s.at.Column = s.tokens.InputPos()
+		start := s.tokens.InputOffset()
 		if s.recordDepth == 0 {
-			s.window.mark = s.tokens.InputOffset()
+			s.window.mark = start
 		}
 		token, err := s.tokens.RawToken()
 		switch {
@@ -89,7 +91,10 @@ func (s *scanner) run(found func(*scanner) bool) error {
 			s.at.Line, s.at.Column = s.tokens.InputPos()
 			return errors.New(syntaxReason(err))
 		}
-		if err := s.check(token); err != nil {
+		if err = s.check(token); err == nil && s.visit != nil && s.recordDepth > 0 {
+			err = s.visit(Token{token, int(start - s.window.mark), int(s.tokens.InputOffset() - s.window.mark), &s.scope})
+		}
+		if err != nil {
 			return err
 		}
 		if _, ok := token.(xml.EndElement); ok && !s.leave(found) {
@@ -165,9 +170,9 @@ func (s *scanner) isRecord(namespace string) bool {
 }
 
 // leave closes the innermost element, and reports whether to go on.
-func (s *scanner) leave(found func(*scanner) bool) bool {
+func (s *scanner) leave(found func() bool) bool {
 	if len(s.open) == s.recordDepth {
-		if !found(s) {
+		if !found() {
 			return false
 		}
 		s.recordDepth, s.at.Record = 0, 0
@@ -175,14 +180,6 @@ func (s *scanner) leave(found func(*scanner) bool) bool {
 	last := len(s.open) - 1
 	s.open, s.scope = s.open[:last], s.scope[:s.open[last].inherited]
 	return true
-}
-
-// record returns the record that has just ended.
-func (s *scanner) record() record {
-	e, text := s.open[len(s.open)-1], s.window.upTo(s.tokens.InputOffset())
-	nameEnd := bytes.IndexAny(text, " \t\r\n/>")
-	inherited := s.scope.declarations(e.inherited)
-	return record{string(text[:nameEnd]) + inherited + string(text[nameEnd:]), s.recordStart, len(inherited)}
 }
 
 func (s *scanner) tooLarge() error {

@@ -59,10 +59,11 @@ func (s *splitter) Split(ctx context.Context, ex *caravan.Exchange, yield func(c
 	if err := s.Validate(); err != nil {
 		return errorhandler.Permanent(err)
 	}
-	if err := scan(ctx, ex, s.settings, s.path, func(*scanner) bool { return true }); err != nil {
+	found, err := s.list(ctx, ex)
+	if err != nil {
 		return err
 	}
-	return scan(ctx, ex, s.settings, s.path, func(found *scanner) bool { return yield(s.part(found.record())) })
+	return eachListed(ctx, ex, found, func(r record) bool { return yield(s.part(r)) })
 }
 
 type typedSplitter[T any] struct {

@@ -3,6 +3,7 @@ package xml
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +17,24 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/spooling"
 )
+
+// readText hands use the body's text, or why its encoding is not known. A failure
+// to read the body goes before whatever use has made of it.
+func readText(ctx context.Context, ex *caravan.Exchange, use func(text io.Reader, err error) error) error {
+	raw, err := caravan.Open(ex.Body())
+	if err != nil {
+		return spooling.Failed(ex, err)
+	}
+	defer raw.Close()
+	watch := spooling.NewWatch(ctx)
+	if err = use(decoded(ex.Body(), watch.Reader(raw))); watch.Failure() != nil {
+		return spooling.Failed(ex, watch.Failure())
+	}
+	return err
+}
 
 // decoded returns a body's raw bytes as UTF-8. As in RFC 7303, a byte-order mark
 // comes first, then the charset that is declared outside, then the document's own.
@@ -35,6 +52,9 @@ func decoded(body any, raw io.Reader) (io.Reader, error) {
 		}
 	}
 	if charset == unicode.UTF8 {
+		if bytes.HasPrefix(start, []byte("<")) { // so there is no byte-order mark
+			return in, nil
+		}
 		charset = encoding.Nop // that decoder would replace bad bytes, which the tokenizer refuses
 	}
 	return transform.NewReader(in, unicode.BOMOverride(charset.NewDecoder())), nil
@@ -98,7 +118,8 @@ func (w *window) fill() error {
 	if w.next = len(w.text); w.next > w.limit {
 		return errTooLarge
 	}
-	w.text = slices.Grow(w.text, 4<<10)
+	const firstRead, usualRead = 512, 32 << 10
+	w.text = slices.Grow(w.text, int(min(firstRead+w.offset+int64(w.next), usualRead)))
 	n, err := io.ReadAtLeast(w.source, w.text[w.next:cap(w.text)], 1)
 	w.text = w.text[:w.next+n]
 	return err
@@ -106,3 +127,16 @@ func (w *window) fill() error {
 
 // upTo returns the text from the mark to an offset. It is valid until the next read.
 func (w *window) upTo(end int64) []byte { return w.text[w.mark-w.offset : end-w.offset] }
+
+// between reads on to a stretch of the text, and holds no more than that.
+func (w *window) between(start, end int64) ([]byte, error) {
+	w.limit = int(end - start)
+	for w.offset+int64(len(w.text)) < end {
+		w.mark = min(start, w.offset+int64(len(w.text)))
+		if err := w.fill(); err != nil {
+			return nil, err
+		}
+	}
+	w.mark = start
+	return w.upTo(end), nil
+}
