@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -86,16 +87,16 @@ func (f Fields) AppendText(out []byte) (_ []byte, err error) {
 	return append(out, '}'), nil
 }
 
-func (f Fields) appendMember(out []byte, i int) ([]byte, error) {
-	out, err := appendJSONString(out, f.NameAt(i))
+func (f *Fields) appendMember(out []byte, i int) ([]byte, error) {
+	out, err := appendJSONString(out, f.keys.names[i])
 	if err != nil {
 		return nil, err
 	}
 	out = append(out, ':')
-	if text, ok := f.TextAt(i); ok {
-		return appendJSONString(out, text)
+	if f.texts != nil {
+		return appendJSONString(out, f.texts[i])
 	}
-	return appendJSON(out, f.ValueAt(i))
+	return appendJSON(out, f.values[i])
 }
 
 // appendJSON spares the commonest values the cost of an encoder.
@@ -103,6 +104,8 @@ func appendJSON(out []byte, value any) ([]byte, error) {
 	switch value := value.(type) {
 	case nil:
 		return append(out, "null"...), nil
+	case string:
+		return appendJSONString(out, value)
 	case bool:
 		return strconv.AppendBool(out, value), nil
 	case int64:
@@ -123,21 +126,37 @@ func appendJSON(out []byte, value any) ([]byte, error) {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
+// needsLook marks the bytes that must be escaped, or may not be UTF-8.
+var needsLook = func() (marked [256]bool) {
+	for c := range marked {
+		marked[c] = c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf
+	}
+	return marked
+}()
+
 func appendJSONString(out []byte, text string) ([]byte, error) {
-	var seen byte
-	for i := range len(text) {
-		c := text[i]
-		if seen |= c; c < ' ' || c == '"' || c == '\\' {
-			if !utf8.ValidString(text) {
+	const short, letters, hex = "\"\\\b\f\n\r\t", `"\bfnrt`, "0123456789abcdef"
+	out = append(out, '"')
+	written := 0
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case !needsLook[c]:
+		case c >= utf8.RuneSelf:
+			_, size := utf8.DecodeRuneInString(text[i:])
+			if size == 1 {
 				return nil, errNotUTF8
 			}
-			return appendEncoded(out, text)
+			i += size - 1
+		default:
+			out, written = append(out, text[written:i]...), i+1
+			if at := strings.IndexByte(short, c); at >= 0 {
+				out = append(out, '\\', letters[at])
+			} else {
+				out = append(out, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
+			}
 		}
 	}
-	if seen >= utf8.RuneSelf && !utf8.ValidString(text) {
-		return nil, errNotUTF8
-	}
-	return append(append(append(out, '"'), text...), '"'), nil
+	return append(append(out, text[written:]...), '"'), nil
 }
 
 func appendEncoded(out []byte, value any) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/caravan/caravan"
 )
@@ -65,4 +66,23 @@ func TestFieldsRefuseWhatJSONCannotHoldWithoutQuotingIt(t *testing.T) {
 			t.Errorf("%q gave %s, %v", value, text, err)
 		}
 	}
+}
+
+func FuzzTextInFieldsIsWrittenAsByEncodingJSON(f *testing.F) {
+	for _, seed := range []string{"", "a\"\\/\b\f\n\r\t\x00\x1f\x7f<é😀\ufffd", "a\xff", "\xe2\x82"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		text = strings.NewReplacer("\u2028", "", "\u2029", "").Replace(text) // which it escapes for JavaScript
+		var want strings.Builder
+		encoder := json.NewEncoder(&want)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(map[string]string{text: text}); err != nil {
+			t.Fatal(err)
+		}
+		got, err := caravan.Fields{}.With(text, text).AppendText(nil)
+		if (err == nil) != utf8.ValidString(text) || err == nil && string(got)+"\n" != want.String() {
+			t.Errorf("got %s and %v, want %s", got, err, want.String())
+		}
+	})
 }

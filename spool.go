@@ -48,6 +48,9 @@ func (w *spoolWriter) Write(p []byte) (int, error) {
 			w.flush()
 		}
 		n := min(len(p)-written, spoolInMemory-len(w.pending))
+		if size := len(w.pending) + n; size > cap(w.pending) { // append would grow by a quarter, and copy five times as much
+			w.pending = append(make([]byte, 0, min(max(size, 2*cap(w.pending)), spoolInMemory)), w.pending...)
+		}
 		w.pending = append(w.pending, p[written:written+n]...)
 		written += n
 	}

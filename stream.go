@@ -48,15 +48,50 @@ func OpenText(body any) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	charset := encoding.Nop
+	r := &textReader{raw: raw}
 	if declared, ok := body.(interface{ Charset() encoding.Encoding }); ok && declared.Charset() != nil {
-		charset = declared.Charset()
+		r.decode(raw, declared.Charset())
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{transform.NewReader(raw, unicode.BOMOverride(charset.NewDecoder())), raw}, nil
+	return r, nil
 }
+
+// A textReader puts no decoder in the way of text that needs none, since a
+// decoder has 8 KiB of buffers and reads only half of that at a time.
+type textReader struct {
+	raw  io.ReadCloser
+	text io.Reader // nil until the first byte has been seen
+}
+
+func (r *textReader) Read(p []byte) (int, error) {
+	if r.text != nil {
+		return r.text.Read(p)
+	}
+	const leastOfMark = 0xEF // the first byte of each byte-order mark is this or more
+	n, err := r.raw.Read(p)
+	switch {
+	case n == 0:
+	case p[0] < leastOfMark:
+		r.text = r.raw
+	default:
+		var rest io.Reader = r.raw
+		if err != nil {
+			rest = endedReader{err}
+		}
+		r.decode(io.MultiReader(strings.NewReader(string(p[:n])), rest), encoding.Nop)
+		return r.text.Read(p)
+	}
+	return n, err
+}
+
+func (r *textReader) decode(raw io.Reader, charset encoding.Encoding) {
+	r.text = transform.NewReader(raw, unicode.BOMOverride(charset.NewDecoder()))
+}
+
+func (r *textReader) Close() error { return r.raw.Close() }
+
+type endedReader struct{ err error }
+
+func (r endedReader) Read([]byte) (int, error) { return 0, r.err }
 
 // Checksum returns the SHA-256 of a body's bytes, in hexadecimal.
 func Checksum(body any) (string, error) {

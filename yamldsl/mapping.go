@@ -163,10 +163,12 @@ func (m *mapping) grouped(group string, declare func()) {
 	m.group = outer
 }
 
-// cannot declares keys of Camel's that are refused.
+// cannot declares keys of Camel's that are refused. In reading, only those that are given matter.
 func (m *mapping) cannot(names, why string) {
 	for name := range strings.FieldsSeq(names) {
-		m.keys = append(m.keys, &key{name: name, refusal: why, group: m.group})
+		if _, given := m.find(name); given || m.Node == nil {
+			m.keys = append(m.keys, &key{name: name, refusal: why, group: m.group})
+		}
 	}
 }
 

@@ -98,6 +98,9 @@ func (r *rowReader) read() (row, bool) {
 
 // filled is false for blanks, and for the Ctrl-Z or NULs with which some systems end a file.
 func filled(cell string) bool {
+	if cell != "" && ' ' < cell[0] && cell[0] < utf8.RuneSelf {
+		return true
+	}
 	return strings.ContainsFunc(cell, func(c rune) bool { return c != 0 && c != '\x1a' && !unicode.IsSpace(c) })
 }
 
@@ -145,9 +148,9 @@ func (r *rowReader) cut(next *row) {
 
 // room returns space for a row's cells. A few rows share an allocation.
 func (r *rowReader) room(width int) []string {
-	const slabCells = 128
+	const slabCells = 256
 	if len(r.slab) < width {
-		r.slab = make([]string, max(width, slabCells))
+		r.slab = make([]string, max(width, min(slabCells, width*r.lines.Number()))) // a message of one row needs no more
 	}
 	cells := r.slab[:width:width]
 	r.slab = r.slab[width:]
@@ -155,12 +158,26 @@ func (r *rowReader) room(width int) []string {
 }
 
 func (r *rowReader) parse(next *row) {
+	if len(next.text) < MaxColumns && r.unquote(next) == 0 { // most records have one line, and need no gathering
+		return
+	}
 	if width := r.gather(next); r.err != nil {
 		return
 	} else if width > MaxColumns {
 		next.fault = errTooWide
 		return
 	}
+	switch column := r.unquote(next); {
+	case column == 0:
+	case r.lines.Number() == next.line:
+		next.fault, next.column = errStrayQuote, column
+	default: // the lines that it swallowed may be records of their own
+		r.err = fileError(r.in, next.line, column, "a quote is not closed properly, so it is unknown where the record ends")
+	}
+}
+
+// unquote sets a row's cells, or else returns the column at which encoding/csv fails.
+func (r *rowReader) unquote(next *row) (column int) {
 	if r.quoted == nil {
 		r.quoted = csv.NewReader(&r.record)
 		r.quoted.Comma, _ = utf8.DecodeRuneInString(r.separator)
@@ -168,15 +185,12 @@ func (r *rowReader) parse(next *row) {
 	}
 	r.record.Reset(next.text)
 	cells, err := r.quoted.Read()
-	switch {
-	case err == nil:
-		next.cells = r.room(len(cells))
-		copy(next.cells, cells)
-	case r.lines.Number() == next.line:
-		next.fault, next.column = errStrayQuote, len(cells)+1
-	default: // the lines that it swallowed may be records of their own
-		r.err = fileError(r.in, next.line, len(cells)+1, "a quote is not closed properly, so it is unknown where the record ends")
+	if err != nil {
+		return len(cells) + 1
 	}
+	next.cells = r.room(len(cells))
+	copy(next.cells, cells)
+	return 0
 }
 
 // trimsBeforeQuotes is false for tabs, where encoding/csv would trim empty cells away.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -72,8 +73,13 @@ func (f *Format) Unmarshal(ctx context.Context, ex *caravan.Exchange) error {
 	return nil
 }
 
+// compressors spares each message the making of a megabyte of tables.
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 func compress(w io.Writer, r io.Reader) error {
-	compressor := gzip.NewWriter(w)
+	compressor := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(w)
 	if _, err := io.Copy(compressor, r); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 type decoder[T any] struct {
 	file    string
 	shape   *shape
-	tree    treeBuilder
+	tree    *treeBuilder
 	scratch []byte
 }
 

@@ -12,7 +12,6 @@ import (
 	"reflect"
 
 	"github.com/caravan/caravan"
-	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/lines"
 	"github.com/caravan/caravan/internal/records"
 )
@@ -138,7 +137,7 @@ func (f *Format[T]) read(ctx context.Context, in records.Input, yield func(carav
 		return err
 	}
 	defer text.Close()
-	d := &decoder[T]{file: in.File, shape: f.shape}
+	d := &decoder[T]{file: in.File, shape: f.shape, tree: new(treeBuilder)}
 	if f.lines {
 		return d.eachLine(in, text, yield)
 	}
@@ -169,17 +168,11 @@ func (f *Format[T]) unmarshalWhole(ctx context.Context, in records.Input, ex *ca
 	if f.streams(doc) {
 		return false, nil
 	}
-	whole, err := doc.whole()
-	if err != nil {
-		return true, err
+	value, err := decodeWhole[T](doc, f.shape, ex.Record())
+	if err == nil {
+		ex.SetBody(value)
 	}
-	whole.number = ex.Record()
-	part := (&decoder[T]{file: in.File, shape: f.shape}).part(whole)
-	if part.Err != nil {
-		return true, errorhandler.Permanent(part.Err)
-	}
-	ex.SetBody(part.Body)
-	return true, nil
+	return true, err
 }
 
 // Example tells the engine the type of the records.

@@ -255,3 +255,17 @@ func TestOneLineLeavesOutEveryLineEndButThoseOfJSONLines(t *testing.T) {
 		t.Errorf("got %q and %v", got, err)
 	}
 }
+
+func TestEscapesAreReadAndHalfASurrogatePairIsRefused(t *testing.T) {
+	parts, err := split(t, json.Lines(), `"\"\\\/\b\f\n\r\t\u00E9\ud83d\ude00\ufffd\\ud800"`)
+	if want := "\"\\/\b\f\n\r\té😀\ufffd\\ud800"; err != nil || parts[0].Body != want {
+		t.Errorf("got %v and %v", parts, err)
+	}
+	for _, text := range []string{`"\ud83d"`, `"\ude00\ud83d"`, `"\ud83d\u0041"`, `"\ud83dx\ude00"`, `"\ud83d\n"`} {
+		for _, format := range []caravan.Splitter{json.Lines(), json.LinesOf[string]()} {
+			if parts, _ := split(t, format, text); parts[0].Err == nil || !strings.Contains(parts[0].Err.Error(), "surrogate") {
+				t.Errorf("%s gave %v", text, parts)
+			}
+		}
+	}
+}

@@ -144,11 +144,15 @@ func (s *shape) tally() []bool {
 }
 
 // member returns the field that a key fills, and whether another key has filled it.
-func (s *shape) member(key string, given []bool) (name string, inner *shape, again bool) {
+// The key's position in its object is tried first, which spares a wide struct the search.
+func (s *shape) member(key string, position int, given []bool) (name string, inner *shape, again bool) {
 	if given == nil {
 		return "", s.element(), false
 	}
-	i := slices.IndexFunc(s.fields, func(f field) bool { return f.name == key })
+	i := position
+	if i >= len(s.fields) || s.fields[i].name != key {
+		i = slices.IndexFunc(s.fields, func(f field) bool { return f.name == key })
+	}
 	if i < 0 {
 		i = slices.IndexFunc(s.fields, func(f field) bool { return strings.EqualFold(f.name, key) })
 	}

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/caravan/caravan"
@@ -15,6 +17,8 @@ import (
 // checked. That package's own tokens cost several allocations each.
 type treeBuilder struct {
 	decodes bool // also try each value on its field's type, to find which is wrong
+
+	checksOnly bool // encoding/json will make the value
 
 	text  string
 	at    int
@@ -28,11 +32,13 @@ type treeBuilder struct {
 
 	known     map[string]*caravan.Keys // by signature, so that like objects share their keys
 	signature []byte
+	scratch   []byte
 }
 
-// build returns the value of text, after checking it against a shape if there is one.
+// build returns the value of text or, given a shape, only checks it against that.
 func (b *treeBuilder) build(text string, s *shape) (any, *fault) {
 	b.text, b.at, b.count, b.fault = text, 0, 0, nil
+	b.checksOnly = s != nil
 	b.values, b.names, b.offsets = b.values[:0], b.names[:0], b.offsets[:0]
 	if !utf8.ValidString(text) {
 		for at, c := range text {
@@ -74,7 +80,9 @@ func (b *treeBuilder) value(depth int, s *shape) (value any) {
 	case first == '[':
 		value = b.array(depth+1, s.element())
 	case first == '"':
-		value = b.string()
+		if text := b.string(); !b.checksOnly {
+			value = text
+		}
 	default:
 		value = b.literal()
 	}
@@ -91,10 +99,10 @@ func (b *treeBuilder) literal() any {
 	for b.at < len(b.text) && b.text[b.at] > ' ' && b.text[b.at] != ',' && b.text[b.at] != '}' && b.text[b.at] != ']' {
 		b.at++
 	}
-	switch text := b.text[start:b.at]; text {
-	case "null":
+	switch text := b.text[start:b.at]; {
+	case b.checksOnly, text == "null":
 		return nil
-	case "true", "false":
+	case text == "true", text == "false":
 		return text == "true"
 	default:
 		return json.Number(text)
@@ -113,35 +121,63 @@ func (b *treeBuilder) string() string {
 	if !escaped {
 		return b.text[start+1 : b.at-1]
 	}
-	text, err := unquote(b.text[start:b.at])
+	text, err := b.unescape(b.text[start+1 : b.at-1])
 	if err != nil {
 		b.fail(start, err)
 	}
 	return text
 }
 
-// unquote refuses what encoding/json would turn into U+FFFD.
-func unquote(quoted string) (text string, err error) {
-	if err := json.Unmarshal([]byte(quoted), &text); err != nil {
-		return "", err
-	}
-	if replaced := strings.Count(text, "\ufffd"); replaced > 0 {
-		escapes := strings.ToLower(strings.ReplaceAll(quoted, `\\`, ""))
-		if replaced > strings.Count(quoted, "\ufffd")+strings.Count(escapes, `\ufffd`) {
-			return "", errors.New("the string has half of a surrogate pair")
+// unescape refuses what encoding/json would turn into U+FFFD.
+func (b *treeBuilder) unescape(text string) (string, error) {
+	const letters, meanings = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
+	out := b.scratch[:0]
+	for {
+		plain, rest, found := strings.Cut(text, `\`)
+		out = append(out, plain...)
+		if !found {
+			b.scratch = out
+			return string(out), nil
 		}
+		if rest[0] != 'u' {
+			out, text = append(out, meanings[strings.IndexByte(letters, rest[0])]), rest[1:]
+			continue
+		}
+		var c rune
+		if c, text = codeUnit(rest[1:]); utf16.IsSurrogate(c) {
+			var low rune
+			if rest, ok := strings.CutPrefix(text, `\u`); ok {
+				low, text = codeUnit(rest)
+			}
+			if c = utf16.DecodeRune(c, low); c == utf8.RuneError {
+				return "", errors.New("the string has half of a surrogate pair")
+			}
+		}
+		out = utf8.AppendRune(out, c)
 	}
-	return text, nil
 }
 
-func (b *treeBuilder) array(depth int, element *shape) []any {
+// codeUnit reads the four digits that follow a \u.
+func codeUnit(text string) (unit rune, rest string) {
+	number, _ := strconv.ParseUint(text[:4], 16, 16)
+	return rune(number), text[4:]
+}
+
+func (b *treeBuilder) array(depth int, element *shape) any {
 	base := len(b.values)
 	for b.at++; b.fault == nil && b.peek() != ']'; {
-		value := b.value(depth, element)
+		b.push(b.value(depth, element))
+	}
+	if b.at++; b.checksOnly {
+		return nil
+	}
+	return b.pop(base)
+}
+
+func (b *treeBuilder) push(value any) {
+	if !b.checksOnly {
 		b.values = append(b.values, value)
 	}
-	b.at++
-	return b.pop(base)
 }
 
 func (b *treeBuilder) pop(base int) []any {
@@ -157,7 +193,7 @@ func (b *treeBuilder) object(depth int, s *shape) any {
 		offset := b.at
 		name := b.string()
 		b.names, b.offsets = append(b.names, name), append(b.offsets, offset)
-		field, inner, again := s.member(name, given)
+		field, inner, again := s.member(name, len(b.names)-1-firstName, given)
 		if again {
 			b.fail(offset, errDuplicate)
 		}
@@ -166,7 +202,7 @@ func (b *treeBuilder) object(depth int, s *shape) any {
 			b.fault.field = strings.Trim(field+"."+b.fault.field, ".")
 			return nil
 		}
-		b.values = append(b.values, value)
+		b.push(value)
 	}
 	b.at++
 	keys := b.keys(b.names[firstName:], b.offsets[firstName:])
@@ -174,7 +210,7 @@ func (b *treeBuilder) object(depth int, s *shape) any {
 	if missing := s.missing(given); missing != "" && b.fault == nil {
 		b.fault = &fault{offset: start, field: missing, cause: errMissing}
 	}
-	if b.fault != nil {
+	if b.fault != nil || b.checksOnly {
 		return nil
 	}
 	return keys.Object(b.pop(base))

@@ -19,11 +19,13 @@ type writer struct {
 	started bool
 
 	encoder *json.Encoder // writes to buffer
-	buffer  bytes.Buffer
+	buffer  *bytes.Buffer
 }
 
 func isOneRecord(ex *caravan.Exchange) bool {
 	switch ex.Body().(type) {
+	case caravan.Fields:
+		return true
 	case caravan.Records:
 		return false
 	case json.Marshaler, encoding.TextMarshaler:
@@ -69,7 +71,8 @@ func (w *writer) appendValue(out []byte, record any) ([]byte, error) {
 		return nil, errors.New("a record cannot be a stream")
 	}
 	if w.encoder == nil {
-		w.encoder = json.NewEncoder(&w.buffer)
+		w.buffer = new(bytes.Buffer)
+		w.encoder = json.NewEncoder(w.buffer)
 		w.encoder.SetEscapeHTML(false)
 	}
 	w.buffer.Reset()

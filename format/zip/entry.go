@@ -57,7 +57,7 @@ func (e *entry) check() error {
 	r, err := e.Open()
 	if err == nil {
 		defer r.Close()
-		_, err = io.Copy(sum, r)
+		_, err = io.Copy(io.Discard, io.TeeReader(r, sum)) // which has a buffer ready
 	}
 	if err == nil && sum.Sum32() != e.file.CRC32 {
 		err = zip.ErrChecksum

@@ -81,9 +81,11 @@ func sliceFixed(text []byte) int {
 
 func printFixed(list []payment) int { return keep(strings.Join(mapped(list, fixedLine), "")) }
 
-func readCSV(text []byte) int {
+func readCSV(text []byte) int { return countRows(text) - 1 }
+
+func countRows(text []byte) int {
 	reader := csv.NewReader(bytes.NewReader(text))
-	return until(func() error { _, err := reader.Read(); return err }) - 1
+	return until(func() error { _, err := reader.Read(); return err })
 }
 
 func cellsOf(row caravan.Fields) []string {

@@ -36,6 +36,7 @@ func tableContests() []contest {
 		newContest("csv-split", "encoding-csv", csvFile, readCSV, splitting(csv.New(), "csv: {}")),
 		newContest("csv-split-structs", "encoding-csv", csvFile, readCSV, splitting(csv.Of[payment](), "")),
 		newContest("csv-split-wide", "encoding-csv", wideCSV, readCSV, splitting(csv.New(), "csv: {}")),
+		newContest("csv-read-each", "encoding-csv", csvMessages, forEachText(countRows), each(splitting(csv.New(csv.NoHeader()), "csv: {noHeader: true}"))),
 		newContest("csv-write", "encoding-csv", rows, writeRows, writing(csv.New(), "csv: {writeHeader: true}")),
 	}
 }

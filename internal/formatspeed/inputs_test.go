@@ -89,6 +89,10 @@ func csvFile(n int) []byte {
 	return writeCSV(append([][]string{columns}, mapped(payments(n), payment.cells)...))
 }
 
+func csvMessages(n int) []string {
+	return mapped(payments(n), func(p payment) string { return string(writeCSV([][]string{p.cells()})) })
+}
+
 // wideCSV grows in columns, not in rows.
 func wideCSV(n int) []byte {
 	table := make([][]string, 41)

@@ -17,12 +17,16 @@ const MaxLength = 16 << 20
 // room for several at a time.
 const blockSize = 18 << 10
 
+// firstRead is all the room that a short message needs.
+const firstRead = 512
+
 // A Reader yields lines that end in LF, CRLF or CR, or at the end of the text.
 // Unlike bufio.Scanner, it never yields what a read error left of a line.
 type Reader struct {
 	source  io.Reader
 	readErr error
 	buffer  []byte // read, and not yet in a block
+	isLong  bool   // the text has filled the first buffer
 	block   string // whole lines
 	hasCR   bool   // whether the block is worth searching for one
 	afterCR bool   // the previous block ended in CR, so an LF that follows is part of it
@@ -32,7 +36,7 @@ type Reader struct {
 
 // NewReader returns a Reader of text.
 func NewReader(text io.Reader) *Reader {
-	return &Reader{source: text, buffer: make([]byte, 0, blockSize)}
+	return &Reader{source: text, buffer: make([]byte, 0, firstRead)}
 }
 
 // Next returns the next line without its end. It returns false at the end of
@@ -92,11 +96,12 @@ func lastLineEnd(text []byte) int {
 
 func (r *Reader) fill() {
 	used := len(r.buffer)
-	if used == cap(r.buffer) {
-		r.buffer = append(make([]byte, 0, min(2*used, MaxLength+1)), r.buffer...)
+	if used == cap(r.buffer) || r.isLong && cap(r.buffer) < blockSize {
+		r.buffer = append(make([]byte, 0, max(blockSize, min(2*used, MaxLength+1))), r.buffer...)
 	}
 	n, err := read(r.source, r.buffer[used:min(used+blockSize, cap(r.buffer))])
 	r.buffer, r.readErr = r.buffer[:used+n], err
+	r.isLong = r.isLong || used+n == firstRead
 }
 
 // take moves the buffer's first n bytes to the block.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"sync"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/errorhandler"
@@ -38,14 +39,18 @@ func WriteOne(ex *caravan.Exchange, encoder Encoder) error {
 	case caravan.Stream, []byte:
 		return errorhandler.Permanent(InputOf(ex).ReadError(errors.New("the body is bytes and not records: unmarshal it first")))
 	}
-	const usualSize = 256
-	out, err := encoder.Append(make([]byte, 0, usualSize), ex.Body(), ex.Record())
+	room := scratch.Get().(*[1 << 10]byte)
+	defer scratch.Put(room)
+	out, err := encoder.Append(room[:0], ex.Body(), ex.Record())
 	if err != nil {
 		return errorhandler.Permanent(err)
 	}
 	ex.SetBody(string(out))
 	return nil
 }
+
+// scratch has room for a usual record, on its way to being a string.
+var scratch = sync.Pool{New: func() any { return new([1 << 10]byte) }}
 
 // WriteSeveral replaces a body for which [Several] holds by a stream of its
 // records. If any is bad, it fails and leaves the body as it was.
