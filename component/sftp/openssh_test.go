@@ -1,10 +1,13 @@
 package sftp
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -98,5 +101,36 @@ func TestOnlyOpenSSHIsTrustedToRefuseARenameByItself(t *testing.T) {
 		if got := must(l.Conn(t.Context())).IsOpenSSH; got != want {
 			t.Errorf("%s is taken for OpenSSH: %t", endpointOf(uri), got)
 		}
+	}
+}
+
+func TestOpenSSHListsALongDirectoryWholeAndKnowsWhichFilesHaveAged(t *testing.T) {
+	t.Parallel()
+	server := services.OpenSSH(t)
+	for i := range 1234 {
+		check(t, os.WriteFile(filepath.Join(server.LocalDir, fmt.Sprint(i)), nil, 0o666))
+	}
+	soon := time.Now().Add(time.Minute)
+	check(t, errors.Join(os.Chtimes(server.LocalDir+"/1", lastYear, lastYear), os.Chtimes(server.LocalDir+"/2", soon, soon)))
+	aged := map[string]bool{}
+	entries := must(filesOf(t, server.URI("")).List(t.Context(), server.Dir))
+	for _, entry := range entries {
+		aged[entry.Name] = entry.Aged
+	}
+	if len(entries) != 1234 || len(aged) != 1234 || !aged["1"] || aged["2"] {
+		t.Errorf("%d entries of %d names; aged: the old one %t, the new one %t", len(entries), len(aged), aged["1"], aged["2"])
+	}
+}
+
+func TestAFileIsDownloadedAgainBeforeItsMoveUnlessItHadAged(t *testing.T) {
+	t.Parallel()
+	for modified, want := range map[time.Time]int{lastYear: 1, time.Now().Add(time.Minute): 2} {
+		opens := &tally{op: sftptest.Open}
+		b := newBank(t, sftptest.Config{AsOpenSSH: true, After: func(request sftptest.Request) { opens.matches(request) }})
+		b.put(t, "a", "x")
+		check(t, os.Chtimes(filepath.Join(b.dir, "a"), modified, modified))
+		engine, _ := pickUp(t, b.uri("&delete=true"))
+		check(t, runOnce(t, engine))
+		wantCount(t, "downloads", opens.count(), want)
 	}
 }

@@ -49,6 +49,8 @@ func (c *connectionOptions) declare() []component.Option {
 			"How often one download of more than 2 MiB goes on from where a lost connection left it, if the file is still the same."),
 		component.Int(&c.limits.OpenFiles, "maxOpenFiles", "", 1, 512,
 			"The most files and directories open at once on the connection. By default 400 on OpenSSH and 64 on other servers."),
+		component.Int(&c.limits.Channels, "maxChannels", "7", 1, 32,
+			"The most SSH channels on the connection. Only large transfers with OpenSSH use more than one, and they make do with what the server gives."),
 
 		choices(&c.KeyExchanges, "keyExchangeProtocols", "The key exchanges to offer, in order.", sound.KeyExchanges, weak.KeyExchanges),
 		choices(&c.Ciphers, "ciphers", "The ciphers to offer, in order.", sound.Ciphers, weak.Ciphers),

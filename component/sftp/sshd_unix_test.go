@@ -85,3 +85,14 @@ func TestOpenSSHIsAJumpHostForBothRealServers(t *testing.T) {
 		})
 	}
 }
+
+func TestOpenSSHWithOneSessionTakesAndGivesALargeFileOnOneConnection(t *testing.T) {
+	t.Parallel()
+	key, dir := newEd25519(), t.TempDir()
+	server := startSSHD(t, newEd25519(), authorizing(t, key), "MaxSessions 1", "ForceCommand internal-sftp -d "+dir)
+	proxy := newProxy(t, server.address, farAway)
+	files := filesOf(t, strings.Replace(server.uri("privateKeyFile="+keyFile(t, key, "")+"&hostKey="+server.hostKey), server.address, proxy.Addr(), 1))
+	check(t, sendTemporary(t, files, "a"))
+	wantWide(t, files, "a", len(wide()))
+	wantCount(t, "connections", proxy.Connections(), 1)
+}

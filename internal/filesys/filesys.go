@@ -69,6 +69,10 @@ type Entry struct {
 	Size     int64
 	Modified time.Time
 	IsDir    bool
+
+	// Aged says, in a remote listing, that Modified is past by the server's own
+	// clock, so that any later write changes it.
+	Aged bool
 }
 
 // A Mode says what Create does when the file exists.
@@ -79,6 +83,10 @@ const (
 	Exclusive Mode = iota // fail with fs.ErrExist
 	Truncate
 	Append
+
+	// Temporary is Exclusive for a file that nobody reads before it is renamed,
+	// so that it may be opened more than once and written in any order.
+	Temporary
 )
 
 // A File is open for writing, by one goroutine at a time. A failed write may be

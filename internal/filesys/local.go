@@ -89,7 +89,7 @@ func (Local) Open(_ context.Context, path string, _ int64) (io.ReadCloser, error
 
 // Create implements [FS].
 func (Local) Create(_ context.Context, path string, mode Mode) (File, error) {
-	flags := [...]int{Exclusive: os.O_EXCL, Truncate: os.O_TRUNC, Append: os.O_APPEND}
+	flags := [...]int{Exclusive: os.O_EXCL, Temporary: os.O_EXCL, Truncate: os.O_TRUNC, Append: os.O_APPEND}
 	file, err := openFile(path, os.O_WRONLY|os.O_CREATE|flags[mode])
 	if err != nil {
 		return nil, err

@@ -111,7 +111,7 @@ func (m mount) Open(_ context.Context, p string, _ int64) (io.ReadCloser, error)
 
 func (m mount) Create(_ context.Context, p string, mode filesys.Mode) (filesys.File, error) {
 	return &draft{mount: m, path: p}, m.do("create", p, func() error {
-		return m.place(p, node{modified: time.Now()}, mode != filesys.Exclusive)
+		return m.place(p, node{modified: time.Now()}, mode != filesys.Exclusive && mode != filesys.Temporary)
 	})
 }
 

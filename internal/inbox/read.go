@@ -132,6 +132,9 @@ func (d *delivery) unsureSince() time.Time {
 	if d.options.blind(f.stamp) {
 		return f.stamp.time() // for ever
 	}
+	if f.aged {
+		return time.Time{}
+	}
 	seen := f.seen
 	if r.stamp == f.stamp && !r.Unsure.IsZero() && r.Unsure.Before(seen) {
 		seen = r.Unsure

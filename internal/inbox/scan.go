@@ -26,6 +26,7 @@ type listing struct {
 type sighting struct {
 	name, place string
 	stamp       stamp
+	aged        bool // any write after the listing changes its stamp
 	uncollected bool // it lies in the mailbox
 }
 
@@ -163,7 +164,7 @@ func (sc *scanner) takeFile(root, name string, entry filesys.Entry) {
 	// A stranded file was wanted once, even if fileName has moved on since.
 	isWanted := sc.wanted == "" || place != name || sc.inCopies() || name == sc.wanted || path.Base(name) == sc.wanted
 	if isWanted && sc.filter.accepts(name) {
-		sc.inputs = append(sc.inputs, sighting{name: name, place: place, stamp: stampOf(entry)})
+		sc.inputs = append(sc.inputs, sighting{name: name, place: place, stamp: stampOf(entry), aged: entry.Aged})
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/errorhandler"
+	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/stop"
 )
 
@@ -97,16 +98,18 @@ var chunkWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, c
 // inChunks makes io.Copy write whole chunks, however little each read gives.
 type inChunks struct{ io.Reader }
 
-func (c inChunks) WriteTo(w io.Writer) (int64, error) {
+func (c inChunks) WriteTo(file io.Writer) (n int64, err error) {
 	buffered := chunkWriters.Get().(*bufio.Writer)
 	defer chunkWriters.Put(buffered)
 	defer buffered.Reset(nil)
-	buffered.Reset(struct{ io.Writer }{w}) // hides ReadFrom, which would bypass the buffer
-	n, err := buffered.ReadFrom(c.Reader)
-	if err != nil {
-		return n, err
-	}
-	return n, buffered.Flush()
+	err = filesys.WritingBack(file, func(w io.Writer) (err error) {
+		buffered.Reset(w)
+		if n, err = buffered.ReadFrom(c.Reader); err != nil {
+			return err
+		}
+		return buffered.Flush()
+	})
+	return n, err
 }
 
 // A draining body counts its bytes. At their end it is closed, and says so.

@@ -59,7 +59,7 @@ func (d *disk) Open(_ context.Context, name string, _ int64) (io.ReadCloser, err
 }
 
 func (d *disk) Create(_ context.Context, name string, mode filesys.Mode) (filesys.File, error) {
-	if d.names[name] != nil && mode == filesys.Exclusive {
+	if d.names[name] != nil && (mode == filesys.Exclusive || mode == filesys.Temporary) {
 		return nil, fs.ErrExist
 	}
 	if d.names[name] == nil || mode == filesys.Truncate {

@@ -140,7 +140,7 @@ func (s *send) writeTemps(ctx context.Context, content io.Reader) error {
 }
 
 func (s *send) createTemp(ctx context.Context, name string) (filesys.File, error) {
-	file, err := s.create(ctx, name, filesys.Exclusive)
+	file, err := s.create(ctx, name, filesys.Temporary)
 	if !errors.Is(err, fs.ErrExist) {
 		return file, err
 	}
@@ -149,7 +149,7 @@ func (s *send) createTemp(ctx context.Context, name string) (filesys.File, error
 	if err := s.fs.Remove(ctx, s.path(name)); err != nil {
 		return nil, err
 	}
-	return s.create(ctx, name, filesys.Exclusive)
+	return s.create(ctx, name, filesys.Temporary)
 }
 
 // withdraw undoes a send that surely was not made. The note goes first, or the

@@ -180,6 +180,9 @@ func (f *files) Filelist(r *sftp.Request) (sftp.ListerAt, error) {
 			}
 			l.infos, err = dir.Readdir(0)
 			f.lieAbout(l.infos)
+			if self, err := f.root.Stat(local(r.Filepath)); err == nil && f.config.AsOpenSSH {
+				l.infos = append(l.infos, dot{self})
+			}
 			return errors.Join(err, dir.Close())
 		})
 	}
@@ -199,6 +202,11 @@ func (f *files) stat(remote string, stat func(string) (fs.FileInfo, error)) (sft
 		return err
 	})
 }
+
+// A dot is a directory's entry for itself.
+type dot struct{ fs.FileInfo }
+
+func (dot) Name() string { return "." }
 
 type infos []fs.FileInfo
 

@@ -40,6 +40,9 @@ type Config struct {
 	RenameOverwrites bool // let a plain rename replace its target
 	NoExtensions     bool // advertise none, and refuse posix-rename
 
+	// AsOpenSSH makes the server greet and list as OpenSSH does, so that it is treated as such.
+	AsOpenSSH bool
+
 	// Mailbox allows one download: a file is removed when its reader closes it or
 	// hangs up. It vanishes at once, and further reads fail, if it is asked about
 	// while open, opened again, or read at or past its end.
@@ -68,6 +71,7 @@ type Server struct {
 	files     *files
 	logins    atomic.Int64
 	passwords atomic.Int64
+	further   sync.Map // the open channels that are not the first of their connection
 }
 
 // Start serves dir, which must exist. Nothing outside it can be reached.
@@ -105,6 +109,13 @@ func (s *Server) Logins() int { return int(s.logins.Load()) }
 // Passwords counts the passwords received, right or wrong.
 func (s *Server) Passwords() int { return int(s.passwords.Load()) }
 
+// CutFurtherChannels closes each connection's channels but the first.
+func (s *Server) CutFurtherChannels() {
+	for channel := range s.further.Range {
+		_ = channel.(ssh.Channel).Close()
+	}
+}
+
 // Close drops all connections and waits for their goroutines.
 func (s *Server) Close() error {
 	return errors.Join(s.listener.Close(), s.files.root.Close())
@@ -119,18 +130,24 @@ func (s *Server) serve(socket net.Conn) {
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	sessions.Go(func() { ssh.DiscardRequests(requests) })
+	isFirst := true
 	for offer := range channels {
 		if offer.ChannelType() == "direct-tcpip" {
 			sessions.Go(func() { s.forward(offer) })
 		} else if offer.ChannelType() != "session" {
 			_ = offer.Reject(ssh.UnknownChannelType, "only sessions are served")
 		} else if channel, requests, err := offer.Accept(); err == nil {
+			if !isFirst {
+				s.further.Store(channel, nil)
+			}
+			isFirst = false
 			sessions.Go(func() { s.serveSession(channel, requests) })
 		}
 	}
 }
 
 func (s *Server) serveSession(channel ssh.Channel, requests <-chan *ssh.Request) {
+	defer s.further.Delete(channel)
 	var subsystem sync.WaitGroup
 	defer subsystem.Wait()
 	started := false
@@ -151,7 +168,9 @@ func (s *Server) serveFiles(stream io.ReadWriteCloser) {
 		return
 	}
 	if s.config.NoExtensions {
-		stream = &withoutExtensions{ReadWriteCloser: stream}
+		stream = &regreeting{ReadWriteCloser: stream}
+	} else if s.config.AsOpenSSH {
+		stream = &regreeting{ReadWriteCloser: stream, extensions: ssh.Marshal(struct{ Name, Version string }{"fstatvfs@openssh.com", "2"})}
 	}
 	handlers := sftp.Handlers{FileGet: s.files, FilePut: s.files, FileCmd: s.files, FileList: s.files}
 	_ = sftp.NewRequestServer(stream, handlers, sftp.WithStartDirectory(s.config.Home)).Serve()
@@ -161,6 +180,9 @@ var errDenied = errors.New("denied")
 
 func (s *Server) sshConfig() *ssh.ServerConfig {
 	config := &ssh.ServerConfig{Config: s.config.Algorithms}
+	if s.config.AsOpenSSH {
+		config.ServerVersion = "SSH-2.0-OpenSSH_9.2"
+	}
 	for _, key := range s.config.HostKeys {
 		config.AddHostKey(key)
 	}
@@ -211,19 +233,20 @@ func (s *Server) checkPassword(client ssh.ConnMetadata, password []byte) (*ssh.P
 	return &ssh.Permissions{}, nil
 }
 
-// withoutExtensions replaces the server's greeting, since pkg/sftp can change
+// regreeting replaces the server's greeting, since pkg/sftp can change
 // its extensions only for the whole process.
-type withoutExtensions struct {
+type regreeting struct {
 	io.ReadWriteCloser
-	greeted bool
+	extensions []byte
+	greeted    bool
 }
 
-func (w *withoutExtensions) Write(packet []byte) (int, error) {
+func (w *regreeting) Write(packet []byte) (int, error) {
 	if w.greeted {
 		return w.ReadWriteCloser.Write(packet)
 	}
 	w.greeted = true
-	const bareVersion3 = "\x00\x00\x00\x05\x02\x00\x00\x00\x03"
-	_, err := io.WriteString(w.ReadWriteCloser, bareVersion3)
+	const version3 = "\x02\x00\x00\x00\x03"
+	_, err := w.ReadWriteCloser.Write(ssh.Marshal(struct{ Packet string }{version3 + string(w.extensions)}))
 	return len(packet), err
 }

@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
 )
+
+const keepAlive = "keepalive@openssh.com"
 
 var (
 	errHungUp  = errors.New("the server hung up")
@@ -21,10 +23,10 @@ var (
 	errClosed  = errors.New("it was closed on our side")
 )
 
-// A Conn is one SFTP session. Its client's calls take no context, but they all
-// end when the connection does, and it ends when the server falls silent.
+// A Conn is one login, with its first channel. Its clients' calls take no context,
+// but they all end when the connection does, and it ends when the server falls silent.
 type Conn struct {
-	Client *sftp.Client
+	*Channel
 
 	// IsOpenSSH says that the server is OpenSSH's own on a Unix system, whose ways are known.
 	IsOpenSSH bool
@@ -32,34 +34,21 @@ type Conn struct {
 	// SilenceTimeout is how long the server may owe an answer.
 	SilenceTimeout time.Duration
 
-	received atomic.Int64
 	account  Account
 	socket   net.Conn
-	meter    meter
+	secured  ssh.Conn
 	life     context.Context
 	end      context.CancelCauseFunc
 	watching sync.WaitGroup
+
+	mu     sync.Mutex
+	others []*Channel
 }
 
-func start(socket net.Conn, secured *ssh.Client, settings Settings) (*Conn, error) {
-	channel, requests, err := secured.OpenChannel("session", nil)
-	if err != nil {
-		return nil, err
-	}
-	go ssh.DiscardRequests(requests)
-	go func() { _, _ = io.Copy(io.Discard, channel.Stderr()) }() // unread, it would use up the channel's window
-	started, err := channel.SendRequest("subsystem", true, ssh.Marshal(struct{ Name string }{"sftp"}))
-	if err != nil {
-		return nil, err
-	}
-	if !started {
-		return nil, errors.New("the server does not offer SFTP to this account")
-	}
-
-	c := &Conn{SilenceTimeout: settings.SilenceTimeout, account: settings.Account, socket: socket}
+func start(socket net.Conn, secured *ssh.Client, settings Settings) (c *Conn, err error) {
+	c = &Conn{SilenceTimeout: settings.SilenceTimeout, account: settings.Account, socket: socket, secured: secured}
 	c.life, c.end = context.WithCancelCause(context.Background())
-	packets := &stream{conn: c, channel: channel}
-	if c.Client, err = sftp.NewClientPipe(packets, packets); err != nil {
+	if c.Channel, err = openChannel(c.life, secured, func(_ ssh.Channel, cause error) { c.fail(cause) }); err != nil {
 		return nil, err
 	}
 	// OpenSSH's greeting alone proves nothing, as sshd can run another program for SFTP.
@@ -69,13 +58,45 @@ func start(socket net.Conn, secured *ssh.Client, settings Settings) (*Conn, erro
 	if err := sftp.MaxPacketUnchecked(c.ChunkSize())(c.Client); err != nil {
 		return nil, err
 	}
-	c.watching.Go(func() { c.watch(secured, settings.KeepAliveInterval) })
+	c.watching.Go(func() { c.watch(settings.KeepAliveInterval) })
 	return c, nil
 }
 
+// OpenChannel starts one more SFTP session, which lasts as long as the
+// connection unless the server ends it. Neither that nor a refusal harms the others.
+func (c *Conn) OpenChannel() (*Channel, error) {
+	life, end := context.WithCancel(c.life)
+	opened, err := openChannel(life, c.secured, func(channel ssh.Channel, _ error) {
+		end()
+		go func() { _ = channel.Close() }() // which can block on a stalled peer
+	})
+	if err != nil {
+		end()
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.others = append(slices.DeleteFunc(c.others, (*Channel).Lost), opened)
+	return opened, nil
+}
+
+// Ask sends a request that has one string after its id, without waiting for
+// the answer as the client would. That never comes if the connection ends first.
+func (c *Conn) Ask(kind byte, argument string) <-chan Answer { return c.stream.ask(kind, argument) }
+
+// RoundTrip is how long the server took at least to answer, when the connection was new.
+func (c *Conn) RoundTrip() time.Duration { return c.roundTrip }
+
+// LargestChunk is the most that [Conn.ChunkSize] can be.
+const LargestChunk = 128 << 10
+
 // ChunkSize is the most data that one request carries or asks for.
 func (c *Conn) ChunkSize() int {
-	if c.IsOpenSSH {
+	// Each OpenSSH that can tell its limits takes 255 KiB, so asking would only cost a round trip.
+	switch _, tellsLimits := c.Client.HasExtension("limits@openssh.com"); {
+	case c.IsOpenSSH && tellsLimits:
+		return LargestChunk
+	case c.IsOpenSSH:
 		return 64 << 10
 	}
 	return 32 << 10 // what the protocol tells every server to take
@@ -98,13 +119,25 @@ func (c *Conn) Broke() bool {
 }
 
 // Received counts the SFTP bytes from the server, which keepalives are not.
-func (c *Conn) Received() int64 { return c.received.Load() }
+func (c *Conn) Received() int64 { return c.read().received }
 
 // Idle returns how long the server has sent nothing.
-func (c *Conn) Idle() time.Duration { return c.meter.read().idle }
+func (c *Conn) Idle() time.Duration { return c.read().idle }
 
 // Stalled returns how long the server has owed an answer and sent nothing.
-func (c *Conn) Stalled() time.Duration { return c.meter.read().stalled }
+func (c *Conn) Stalled() time.Duration { return c.read().stalled }
+
+func (c *Conn) read() reading {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var others []reading
+	for _, other := range c.others {
+		if !other.Lost() {
+			others = append(others, other.meter.read())
+		}
+	}
+	return c.meter.read().with(others)
+}
 
 // Explain returns [Conn.Err] in place of an error of the client that a lost connection caused.
 func (c *Conn) Explain(err error) error {
@@ -132,7 +165,7 @@ func (c *Conn) fail(cause error) {
 }
 
 // watch ends the connection when an answer is overdue, and keeps an idle one alive.
-func (c *Conn) watch(secured ssh.Conn, keepAliveInterval time.Duration) {
+func (c *Conn) watch(keepAliveInterval time.Duration) {
 	shortest := c.SilenceTimeout
 	if keepAliveInterval > 0 {
 		shortest = min(shortest, keepAliveInterval)
@@ -145,55 +178,19 @@ func (c *Conn) watch(secured ssh.Conn, keepAliveInterval time.Duration) {
 			return
 		case <-ticker.C:
 		}
-		switch now := c.meter.read(); {
+		switch now := c.read(); {
 		case now.stalled >= c.SilenceTimeout:
 			c.fail(fmt.Errorf("no answer within soTimeout (%v)", c.SilenceTimeout))
 		case now.owed == 0 && keepAliveInterval > 0 && now.idle >= keepAliveInterval:
 			// Only when idle: sshd answers these even while its SFTP process hangs.
 			c.meter.asked(1)
 			c.watching.Go(func() {
-				if _, _, err := secured.SendRequest("keepalive@openssh.com", true, nil); err != nil {
+				if _, _, err := c.secured.SendRequest(keepAlive, true, nil); err != nil {
 					c.fail(err)
 				}
-				c.meter.heard(1)
+				c.meter.arrived(0)
+				c.meter.answered()
 			})
 		}
 	}
-}
-
-// A stream carries the client's packets past the meter, and turns any fault
-// into the end of the connection.
-type stream struct {
-	conn           *Conn
-	channel        ssh.Channel
-	sent, received framing
-}
-
-func (s *stream) Read(p []byte) (int, error) {
-	n, err := s.channel.Read(p)
-	if err != nil {
-		s.conn.fail(err)
-		return n, err
-	}
-	_, ended := s.received.scan(p[:n])
-	s.conn.meter.heard(ended)
-	s.conn.received.Add(int64(n))
-	return n, nil
-}
-
-func (s *stream) Write(p []byte) (int, error) {
-	begun, _ := s.sent.scan(p)
-	s.conn.meter.asked(begun)
-	n, err := s.channel.Write(p)
-	if err != nil {
-		s.conn.fail(err)
-		return n, sftp.ErrSSHFxConnectionLost
-	}
-	return n, nil
-}
-
-// Close is called by the client when it cannot go on.
-func (s *stream) Close() error {
-	s.conn.fail(errGarbled)
-	return nil
 }

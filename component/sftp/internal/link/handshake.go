@@ -51,7 +51,7 @@ func (h *handshake) run(ctx context.Context, hostKeyAlgorithms []string) error {
 
 func (h *handshake) secure(socket net.Conn, hostKeyAlgorithms []string) error {
 	h.stage.Store(awaitingGreeting)
-	secured, channels, requests, err := ssh.NewClientConn(greetingSpy{socket, &h.stage}, h.Account.Address, &ssh.ClientConfig{
+	secured, channels, requests, err := ssh.NewClientConn(greetingSpy{buffered(socket), &h.stage}, h.Account.Address, &ssh.ClientConfig{
 		Config:            ssh.Config{KeyExchanges: h.KeyExchanges.Words(), Ciphers: h.Ciphers.Words(), MACs: h.MACs.Words()},
 		User:              h.Account.User,
 		HostKeyAlgorithms: hostKeyAlgorithms,
@@ -62,7 +62,24 @@ func (h *handshake) secure(socket net.Conn, hostKeyAlgorithms []string) error {
 		return err
 	}
 	h.stage.Store(loggedIn)
-	return h.goal.start(socket, ssh.NewClient(secured, channels, requests))
+	return h.goal.start(socket, ssh.NewClient(secured, channels, acknowledging(secured, requests)))
+}
+
+// acknowledging answers the list of host keys that OpenSSH sends after a login
+// with a request that does nothing. The server holds its next packet back until
+// TCP has acknowledged the list, which without data to send takes 40 ms or more.
+func acknowledging(secured ssh.Conn, requests <-chan *ssh.Request) <-chan *ssh.Request {
+	passed := make(chan *ssh.Request)
+	go func() {
+		defer close(passed)
+		for request := range requests {
+			if request.Type == "hostkeys-00@openssh.com" {
+				_, _, _ = secured.SendRequest(keepAlive, false, nil)
+			}
+			passed <- request
+		}
+	}()
+	return passed
 }
 
 func (h *handshake) checkHostKey(_ string, _ net.Addr, key ssh.PublicKey) error {

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"encoding/binary"
 	"errors"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
-	"pgregory.net/rapid"
 )
 
 func TestAPollEverySecondStopsShortOfALockout(t *testing.T) {
@@ -71,29 +69,6 @@ func TestThePasswordAnswersOnlyTheFirstHiddenPrompt(t *testing.T) {
 	}
 }
 
-func TestPacketsAreCountedHoweverTheStreamIsCut(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var stream []byte
-		var starts, ends []int
-		for _, size := range rapid.SliceOf(rapid.IntRange(0, 600)).Draw(t, "sizes") {
-			starts = append(starts, len(stream))
-			stream = append(binary.BigEndian.AppendUint32(stream, uint32(size)), slices.Repeat([]byte{0xff}, size)...) //nolint:gosec // at most 600
-			ends = append(ends, len(stream)-1)
-		}
-		var f framing
-		for at, begun, ended := 0, 0, 0; at < len(stream); {
-			n := rapid.IntRange(1, len(stream)-at).Draw(t, "piece")
-			b, e := f.scan(stream[at : at+n])
-			at, begun, ended = at+n, begun+b, ended+e
-			wantBegun, _ := slices.BinarySearch(starts, at)
-			wantEnded, _ := slices.BinarySearch(ends, at)
-			if begun != wantBegun || ended != wantEnded {
-				t.Fatalf("after %d bytes: %d begun and %d ended, want %d and %d", at, begun, ended, wantBegun, wantEnded)
-			}
-		}
-	})
-}
-
 func TestOnlyTimeSpentWaitingIsAStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var m meter
@@ -105,8 +80,8 @@ func TestOnlyTimeSpentWaitingIsAStall(t *testing.T) {
 			{"idle", func() {}, 0},
 			{"asked", func() { m.asked(1) }, time.Second},
 			{"asked again", func() { m.asked(1) }, 2 * time.Second},
-			{"part of an answer", func() { m.heard(0) }, time.Second},
-			{"all answered", func() { m.heard(2) }, 0},
+			{"part of an answer", func() { m.arrived(1) }, time.Second},
+			{"all answered", func() { m.answered(); m.answered() }, 0},
 		} {
 			step.do()
 			time.Sleep(time.Second)
@@ -115,6 +90,23 @@ func TestOnlyTimeSpentWaitingIsAStall(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestOnlyBulkOnAnotherChannelExcusesAStall(t *testing.T) {
+	stuck, busy := reading{owed: 1, idle: time.Hour, stalled: time.Hour}, reading{owed: 1}
+	for name, c := range map[string]struct {
+		got  reading
+		want time.Duration
+	}{
+		"the first, behind a lane":        {stuck.with([]reading{busy}), 0},
+		"a lane, behind another":          {busy.with([]reading{stuck, busy}), 0},
+		"a lane, while the first is busy": {busy.with([]reading{stuck}), time.Hour},
+		"the first, beside an idle lane":  {stuck.with([]reading{{idle: 2 * time.Hour}}), time.Hour},
+	} {
+		if c.got.stalled != c.want {
+			t.Errorf("%s: stalled for %v", name, c.got.stalled)
+		}
+	}
 }
 
 func FuzzAPinIsAlwaysAWholeFingerprint(f *testing.F) {

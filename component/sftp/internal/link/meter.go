@@ -10,6 +10,7 @@ import (
 type meter struct {
 	mu                      sync.Mutex
 	owed                    int
+	received                int64
 	lastHeard, waitingSince time.Time
 }
 
@@ -22,51 +23,45 @@ func (m *meter) asked(requests int) {
 	m.owed += requests
 }
 
-// heard notes bytes from the server, which completed the given number of answers.
-func (m *meter) heard(answers int) {
+// arrived notes a sign of life, with so many bytes of SFTP.
+func (m *meter) arrived(bytes int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.owed -= answers
+	m.received += int64(bytes)
 	m.lastHeard = time.Now()
+}
+
+func (m *meter) answered() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.owed--
 }
 
 type reading struct {
 	owed          int
+	received      int64
 	idle, stalled time.Duration
 }
 
 func (m *meter) read() reading {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r := reading{owed: m.owed, idle: time.Since(m.lastHeard)}
+	r := reading{owed: m.owed, received: m.received, idle: time.Since(m.lastHeard)}
 	if m.owed > 0 {
 		r.stalled = min(r.idle, time.Since(m.waitingSince))
 	}
 	return r
 }
 
-// A framing finds the bounds of packets, each a 32-bit length and that many bytes.
-type framing struct {
-	lengthBytes int // how many of the four have passed
-	left        int64
-}
-
-// scan takes the next bytes, and counts the packets that begin and end in them.
-func (f *framing) scan(p []byte) (begun, ended int) {
-	for len(p) > 0 {
-		if f.lengthBytes == 0 {
-			begun++
-		}
-		if f.lengthBytes < 4 {
-			f.lengthBytes, f.left, p = f.lengthBytes+1, f.left<<8|int64(p[0]), p[1:]
-		} else {
-			n := min(int64(len(p)), f.left)
-			f.left, p = f.left-n, p[n:]
-		}
-		if f.lengthBytes == 4 && f.left == 0 {
-			f.lengthBytes = 0
-			ended++
-		}
+// with returns the reading of a connection, given those of its first channel and
+// of the others. Any channel may have to wait behind the bulk on the others, but
+// chatter on the first must not hide that one of those hangs.
+func (r reading) with(others []reading) reading {
+	for _, other := range others {
+		r.owed, r.received, r.stalled = r.owed+other.owed, r.received+other.received, max(r.stalled, other.stalled)
 	}
-	return begun, ended
+	for _, other := range others {
+		r.idle, r.stalled = min(r.idle, other.idle), min(r.stalled, other.idle)
+	}
+	return r
 }

@@ -8,20 +8,29 @@ import (
 	"sync"
 
 	"github.com/pkg/sftp"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/caravan/caravan/component/sftp/internal/link"
 	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/stop"
 )
 
 // The memory that downloads hold.
 const (
-	fileReadAhead   = 2 << 20  // by one file: what an SSH channel carries in one round trip
-	sharedReadAhead = 8 << 20  // by all files of a connection
+	fileReadAhead   = window   // by one file on each of its channels, and by all files on a lane
+	sharedReadAhead = 8 << 20  // by all files on the first channel
 	ownReadAhead    = 32 << 10 // by each file beyond that, so none can be starved
 )
 
 // Open implements [filesys.FS]. Reading ends with ctx.
 func (f *FS) Open(ctx context.Context, name string, expectedSize int64) (io.ReadCloser, error) {
+	if expectedSize >= wideDownload {
+		s, err := f.session(ctx)
+		if err != nil {
+			return nil, pathError("open", name, err)
+		}
+		s.startLanes(s.width()) // beside the round trips that come first
+	}
 	if expectedSize > fileReadAhead && f.limits.Resumes > 0 { // less comes again in one round trip
 		return f.openResumable(ctx, name, expectedSize)
 	}
@@ -41,15 +50,20 @@ func (f *FS) download(ctx context.Context, name string, expectedSize int64) (*do
 		if err := s.take(ctx, s.downloads); err != nil {
 			return nil, err
 		}
-		file, err := s.open(ctx, name, os.O_RDONLY)
-		if err != nil {
-			<-s.downloads
-			return nil, err
-		}
-		d := &download{ctx: ctx, session: s, names: &f.names, file: file, expected: expectedSize, horizon: expectedSize + 1}
+		d := &download{ctx: ctx, session: s, expected: expectedSize, horizon: expectedSize + 1}
 		d.inSequence = expectedSize == filesys.ReadOnce
 		if d.horizon <= 0 {
 			d.expected, d.horizon = 0, ownReadAhead
+		}
+		var err error
+		if expectedSize >= wideDownload && s.width() > 0 {
+			err = d.openWide(name)
+		} else {
+			d.file, err = s.open(ctx, name, os.O_RDONLY)
+		}
+		if err != nil {
+			<-s.downloads
+			return nil, err
 		}
 		return d, nil
 	}, func(d *download) { _ = d.Close() })
@@ -64,8 +78,11 @@ func (f *FS) download(ctx context.Context, name string, expectedSize int64) (*do
 type download struct {
 	ctx     context.Context
 	session *session
-	names   *nameQueue
 	file    *sftp.File
+
+	opened []laneFile // further handles of the name
+	lanes  []laneFile // those, while they do the reading
+	turn   int        // of the lane that is asked next
 
 	inSequence bool // one request at a time
 
@@ -79,15 +96,16 @@ type download struct {
 type chunk struct {
 	offset  int64
 	buffer  []byte
-	charged int64 // to the shared allowance
+	charged *semaphore.Weighted // the allowance that it counts against, if any
+	strayed bool                // its lane failed it
 	arrived chan struct{}
 	unread  []byte
 	err     error
 }
 
-const largestChunk = 64 << 10
+type chunkBuffer = [link.LargestChunk]byte
 
-var buffers = sync.Pool{New: func() any { return new([largestChunk]byte) }}
+var buffers = sync.Pool{New: func() any { return new(chunkBuffer) }}
 
 func (d *download) Read(p []byte) (int, error) {
 	for d.err == nil && len(p) > 0 {
@@ -122,44 +140,61 @@ func (d *download) advance() {
 	if end := c.offset + int64(len(c.buffer)); end > d.expected {
 		d.horizon = max(d.horizon, end+max(ownReadAhead, 2*(end-d.expected)))
 	}
+	if c.strayed {
+		d.lanes = nil
+	}
 	d.release(c)
-	d.queue = d.queue[1:]
+	d.queue[0], d.queue = nil, d.queue[1:]
 }
 
 func (d *download) askAhead() {
-	for d.asked < d.horizon && (len(d.queue) == 0 || !d.inSequence && d.asked-d.queue[0].offset < fileReadAhead) {
+	reach := int64(max(1, len(d.lanes))) * fileReadAhead
+	for d.asked < d.horizon && (len(d.queue) == 0 || !d.inSequence && d.asked-d.queue[0].offset < reach) {
+		file, allowance := d.file, d.session.readAhead
+		if len(d.lanes) > 0 {
+			next := d.lanes[d.turn%len(d.lanes)]
+			file, allowance = next.File, next.lane.readAhead
+		}
 		size := min(int64(d.session.ChunkSize()), d.horizon-d.asked)
 		if d.asked < d.expected {
 			size = min(size, d.expected-d.asked)
 		}
 		c := &chunk{offset: d.asked, arrived: make(chan struct{})}
 		switch {
-		case d.session.readAhead.TryAcquire(size):
-			c.charged = size
+		case allowance.TryAcquire(size):
+			c.charged = allowance
 		case len(d.queue) == 0 || size == 1:
 			size = min(size, ownReadAhead)
 		default:
 			return
 		}
-		if size == largestChunk {
-			c.buffer = buffers.Get().(*[largestChunk]byte)[:]
+		if size == link.LargestChunk {
+			c.buffer = buffers.Get().(*chunkBuffer)[:]
 		} else {
 			c.buffer = make([]byte, size)
 		}
-		d.queue, d.asked = append(d.queue, c), d.asked+size
-		go func() {
-			defer close(c.arrived)
-			n, err := d.file.ReadAt(c.buffer, c.offset)
-			c.unread, c.err = c.buffer[:n], err
-		}()
+		d.queue, d.asked, d.turn = append(d.queue, c), d.asked+size, d.turn+1
+		go d.fetch(c, file)
 	}
+}
+
+// fetch leaves the last word on any failure to the first channel.
+func (d *download) fetch(c *chunk, file *sftp.File) {
+	defer close(c.arrived)
+	n, err := file.ReadAt(c.buffer, c.offset)
+	if c.strayed = file != d.file && err != nil && err != io.EOF; c.strayed { //nolint:errorlint // a lost lane wraps io.EOF
+		n, err = d.file.ReadAt(c.buffer, c.offset)
+	}
+	c.unread, c.err = c.buffer[:n], err
 }
 
 func (d *download) release(c *chunk) {
 	<-c.arrived
-	d.session.readAhead.Release(c.charged)
-	if len(c.buffer) == largestChunk {
-		buffers.Put((*[largestChunk]byte)(c.buffer))
+	if c.charged != nil {
+		c.charged.Release(int64(len(c.buffer)))
+	}
+	if len(c.buffer) == link.LargestChunk {
+		buffers.Put((*chunkBuffer)(c.buffer))
 	}
 }
 
@@ -169,12 +204,13 @@ func (d *download) finish(err error) {
 	d.err = err
 	leave := func() {}
 	if !d.session.IsOpenSSH {
-		leave = d.names.join(d.file.Name()).leave
+		leave = d.session.fs.names.join(d.file.Name()).leave
 	}
 	go func() {
 		for _, c := range d.queue {
 			d.release(c)
 		}
+		_ = d.session.closeAll(d.opened)
 		_ = d.session.close(d.file)
 		<-d.session.downloads
 		leave()

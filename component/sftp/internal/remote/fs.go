@@ -7,11 +7,10 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"path"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pkg/sftp"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/caravan/caravan/component/sftp/internal/link"
 	"github.com/caravan/caravan/internal/filesys"
@@ -24,6 +23,8 @@ type FS struct {
 	logger *slog.Logger
 	names  nameQueue
 
+	narrowUntil atomic.Int64 // in Unix nanoseconds: no lanes are used before
+
 	mu      sync.Mutex
 	current *session
 }
@@ -33,6 +34,7 @@ var _ filesys.FS = (*FS)(nil)
 // Limits bound the use of a connection.
 type Limits struct {
 	OpenFiles int // 0 lets the kind of server decide
+	Channels  int
 	Resumes   int // of one download
 }
 
@@ -43,65 +45,6 @@ func New(l *link.Link, limits Limits, logger *slog.Logger) *FS {
 
 // Close drops the connection. The next call makes another.
 func (f *FS) Close() { f.link.Close() }
-
-// linksAtOnce is how many links of one listing are followed at a time.
-const linksAtOnce = 64
-
-// List implements [filesys.FS].
-func (f *FS) List(ctx context.Context, dir string) ([]filesys.Entry, error) {
-	entries, err := look(ctx, f, func(s *session) ([]filesys.Entry, error) {
-		if err := s.take(ctx, s.handles); err != nil {
-			return nil, err
-		}
-		infos, err := s.Client.ReadDirContext(ctx, dir)
-		<-s.handles
-		if err == nil {
-			err = s.followLinks(ctx, dir, infos)
-		}
-		if err != nil {
-			return nil, err
-		}
-		entries := make([]filesys.Entry, 0, len(infos))
-		for _, info := range infos {
-			if info != nil && isListed(info) {
-				entries = append(entries, entryOf(info))
-			}
-		}
-		return entries, nil
-	}, nil)
-	return entries, pathError("list", dir, err)
-}
-
-// followLinks replaces each link by its target, or by nil if it is broken. A
-// link whose target is out of reach stays, so that opening it fails by name.
-func (s *session) followLinks(ctx context.Context, dir string, infos []fs.FileInfo) error {
-	var stats errgroup.Group
-	stats.SetLimit(linksAtOnce)
-	for i, info := range infos {
-		if info.Mode()&fs.ModeSymlink == 0 || ctx.Err() != nil {
-			continue
-		}
-		stats.Go(func() error {
-			switch target, err := s.Client.Stat(path.Join(dir, info.Name())); {
-			case err == nil:
-				infos[i] = target
-			case errors.Is(err, fs.ErrNotExist):
-				infos[i] = nil
-			case !isRefusal(err):
-				return err
-			}
-			return nil
-		})
-	}
-	return errors.Join(stats.Wait(), ctx.Err())
-}
-
-// isListed takes an entry with no type for a file, as mainframes send those.
-// The client cuts a name down to its last element, which may still lead elsewhere.
-func isListed(info fs.FileInfo) bool {
-	name := info.Name()
-	return !isSpecial(info) && name != "." && name != ".." && name != "/"
-}
 
 func isSpecial(info fs.FileInfo) bool {
 	return info.Mode()&(fs.ModeDevice|fs.ModeNamedPipe|fs.ModeSocket) != 0

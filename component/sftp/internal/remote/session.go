@@ -28,6 +28,8 @@ const (
 // A session is a connection and the shares of it that calls compete for.
 type session struct {
 	*link.Conn
+	fs        *FS
+	laneSet   laneSet
 	handles   chan struct{}
 	downloads chan struct{} // fewer than handles, so reading ahead cannot starve the work that it waits for
 	readAhead *semaphore.Weighted
@@ -41,7 +43,7 @@ func (f *FS) session(ctx context.Context) (*session, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.current == nil || f.current.Conn != conn {
-		s := newSession(conn, f.limits.OpenFiles)
+		s := f.newSession(conn)
 		if conn.Err() != nil { // it may have a successor already
 			return s, nil
 		}
@@ -50,7 +52,8 @@ func (f *FS) session(ctx context.Context) (*session, error) {
 	return f.current, nil
 }
 
-func newSession(conn *link.Conn, handles int) *session {
+func (f *FS) newSession(conn *link.Conn) *session {
+	handles := f.limits.OpenFiles
 	if handles == 0 {
 		handles = otherHandles
 		if conn.IsOpenSSH {
@@ -59,6 +62,8 @@ func newSession(conn *link.Conn, handles int) *session {
 	}
 	return &session{
 		Conn:      conn,
+		fs:        f,
+		laneSet:   laneSet{most: f.limits.Channels - 1},
 		handles:   make(chan struct{}, handles),
 		downloads: make(chan struct{}, max(1, handles*3/4)),
 		readAhead: semaphore.NewWeighted(sharedReadAhead),
@@ -68,6 +73,11 @@ func newSession(conn *link.Conn, handles int) *session {
 // take waits for one of the slots, which receiving from the channel frees. It
 // fails if those who hold them all do nothing, as they may be waiting for the caller.
 func (s *session) take(ctx context.Context, slots chan<- struct{}) error {
+	select {
+	case slots <- struct{}{}: // with no timer to set
+		return nil
+	default:
+	}
 	for {
 		received := s.Received()
 		select {
@@ -90,6 +100,11 @@ func (s *session) open(ctx context.Context, name string, flags int) (*sftp.File,
 	if err := s.take(ctx, s.handles); err != nil {
 		return nil, err
 	}
+	return s.openTaken(name, flags)
+}
+
+// openTaken is open for a caller that has taken one of the handles.
+func (s *session) openTaken(name string, flags int) (*sftp.File, error) {
 	others := len(s.handles) - 1
 	file, err := s.Client.OpenFile(name, flags)
 	if err == nil {

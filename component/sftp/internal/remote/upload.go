@@ -2,12 +2,14 @@ package remote
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/pkg/sftp"
@@ -15,9 +17,6 @@ import (
 	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/stop"
 )
-
-// writeAhead is how much an upload sends before it needs an answer.
-const writeAhead = 2 << 20
 
 // lastPatience is how long a stalled server is waited for by an upload whose context has ended.
 const lastPatience = time.Second
@@ -29,7 +28,7 @@ func (f *FS) Create(ctx context.Context, name string, mode filesys.Mode) (filesy
 		if err != nil {
 			return nil, err
 		}
-		u := &upload{session: s, file: file, inSequence: mode == filesys.Append && !s.IsOpenSSH}
+		u := &upload{session: s, file: file, temporary: mode == filesys.Temporary, inSequence: mode == filesys.Append && !s.IsOpenSSH}
 		u.patience, u.giveUp = context.WithCancelCause(context.Background())
 		u.unwatch = func() bool { return false }
 		if mode != filesys.Append { // a file for appending may serve many messages after the one that opened it
@@ -44,12 +43,12 @@ func (f *FS) Create(ctx context.Context, name string, mode filesys.Mode) (filesy
 }
 
 func (s *session) create(ctx context.Context, name string, mode filesys.Mode) (file *sftp.File, err error) {
-	flags := [...]int{filesys.Exclusive: os.O_EXCL, filesys.Truncate: os.O_TRUNC, filesys.Append: os.O_APPEND}
+	flags := [...]int{filesys.Exclusive: os.O_EXCL, filesys.Temporary: os.O_EXCL, filesys.Truncate: os.O_TRUNC, filesys.Append: os.O_APPEND}
 	open := func() error {
 		file, err = s.open(ctx, name, os.O_WRONLY|os.O_CREATE|flags[mode])
 		return err
 	}
-	if mode == filesys.Exclusive {
+	if flags[mode] == os.O_EXCL {
 		err = s.claim(ctx, name, open)
 	} else {
 		err = open()
@@ -74,6 +73,9 @@ type upload struct {
 	// A server that appends takes no notice of offsets, and one that works on
 	// several requests at once could then swap them.
 	inSequence bool
+
+	temporary   bool // so it may be opened again, and written in any order
+	noWriteBack atomic.Bool
 
 	patience context.Context
 	giveUp   context.CancelCauseFunc
@@ -117,9 +119,37 @@ func (u *upload) startSender() *sender {
 }
 
 func (u *upload) send(content io.Reader) error {
+	// What fits one request is not worth the buffer and the goroutines of the client's ways.
+	buffer := buffers.Get().(*chunkBuffer)
+	first := buffer[:u.session.ChunkSize()]
+	n, err := readChunk(content, first)
+	if err == nil && n < len(first) {
+		_, err = u.file.Write(first[:n])
+	}
+	if err != nil || n < len(first) {
+		buffers.Put(buffer)
+		return err
+	}
+	content = io.MultiReader(bytes.NewReader(first), content)
+	if u.temporary && u.session.width() > 0 {
+		return u.sendWide(content)
+	}
+	return u.sendInOrder(content)
+}
+
+// readChunk fills p, unless the content ends first.
+func readChunk(content io.Reader, p []byte) (int, error) {
+	n, err := io.ReadFull(content, p)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return n, nil
+	}
+	return n, err
+}
+
+func (u *upload) sendInOrder(content io.Reader) error {
 	chunkSize := u.session.ChunkSize()
 	if !u.inSequence {
-		_, err := u.file.ReadFromWithConcurrency(content, writeAhead/chunkSize)
+		_, err := u.file.ReadFromWithConcurrency(content, window/chunkSize)
 		return err
 	}
 	// The file's own ReadFrom is hidden: it takes a write answered with "end of file" for success.
