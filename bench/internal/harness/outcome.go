@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -56,6 +55,8 @@ func (o Outcome) find(name string) (score, bool) {
 
 // A Target is what Caravan is to reach on a workload.
 type Target struct {
+	Contenders []string // those that it judges by
+
 	judge    func(Outcome) (v verdict, ran bool) // ran is false if a contender that it needs was left out
 	required bool
 }
@@ -72,7 +73,7 @@ func (t Target) Required() Target {
 }
 
 func between(one, other string, judge func(one, other score) verdict) Target {
-	return Target{judge: func(o Outcome) (verdict, bool) {
+	return Target{Contenders: []string{one, other}, judge: func(o Outcome) (verdict, bool) {
 		a, hasA := o.find(one)
 		b, hasB := o.find(other)
 		if !hasA || !hasB {
@@ -117,17 +118,18 @@ func OnePeriodMore(contender string, period time.Duration) Target {
 	})
 }
 
-// Either is met if one of the targets is.
-func Either(targets ...Target) Target {
-	return Target{judge: func(o Outcome) (verdict, bool) {
-		var wanted, measured []string
-		met := false
-		for _, target := range targets {
-			if v, ran := target.judge(o); ran {
-				wanted, measured, met = append(wanted, v.wanted), append(measured, v.measured), met || v.met
-			}
+// Either is met if one of two targets is. If only one can be judged, it stands alone.
+func Either(one, other Target) Target {
+	return Target{Contenders: slices.Concat(one.Contenders, other.Contenders), judge: func(o Outcome) (verdict, bool) {
+		a, ranA := one.judge(o)
+		b, ranB := other.judge(o)
+		switch {
+		case !ranA:
+			return b, ranB
+		case !ranB:
+			return a, true
 		}
-		return verdict{strings.Join(wanted, ", or "), strings.Join(measured, "; "), met}, len(wanted) > 0
+		return verdict{a.wanted + ", or " + b.wanted, a.measured + "; " + b.measured, a.met || b.met}, true
 	}}
 }
 

@@ -72,7 +72,7 @@ func stageTopics(ctx context.Context, t *harness.Trial) (harness.Check, error) {
 		if length != int64(t.Count) || committed != length {
 			return fmt.Errorf("of %d messages, %d were written and %d committed", t.Count, length, committed)
 		}
-		return checkRecords(ctx, t.Job, noise)
+		return checkRecords(ctx, t.Job, newNoise(t.Seed))
 	}, sent.Err()
 }
 
