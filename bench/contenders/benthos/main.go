@@ -34,7 +34,7 @@ func run(ctx context.Context, config string) (job.Result, error) {
 
 func files(ctx context.Context, j job.Job) (job.Result, error) {
 	return run(ctx, fmt.Sprintf(`
-input: {file: {paths: [%q], scanner: {to_the_end: {}}, delete_on_finish: true}}
+input: {file: {paths: [%q], scanner: {to_the_end: {}}, delete_on_finish: true, auto_replay_nacks: false}}
 output: {file: {path: %q, codec: all-bytes}}
 `, j.From+"/*.bin", j.To+"/${! @path.filepath_split().index(-1) }"))
 }
@@ -52,7 +52,7 @@ func split(ctx context.Context, j job.Job) (job.Result, error) {
 		return job.Result{}, err
 	}
 	result, err := run(ctx, fmt.Sprintf(`
-input: {file: {paths: [%q], scanner: {batches: {}}}}
+input: {file: {paths: [%q], scanner: {batches: {}}, auto_replay_nacks: false}}
 pipeline: {processors: [{total: {}}]}
 output: {file: {path: %q, codec: lines}}
 `, j.From+"/"+job.Input, j.To+"/"+job.Output))

@@ -54,8 +54,7 @@ class QueueRoutes {
             connection.createConnection();
             run.camel.addComponent("out" + i, JmsComponent.jmsComponentAutoAcknowledge(connection));
         }
-        // This kind of consumer acknowledges after the route, as Caravan does. The default kind does so before.
-        run.add(r -> r.from("in" + queue + "?consumerType=Simple").process(exchange -> {
+        run.add(r -> r.from("in" + queue).process(exchange -> {
             var checksum = new CRC32();
             checksum.update(exchange.getIn().getBody(byte[].class));
             run.total += checksum.getValue();

@@ -30,7 +30,8 @@ func queue() harness.Workload {
 			caravan("caravan-queue", "queue"),
 			{
 				Name: "camel", Label: "Camel and ActiveMQ", Program: harness.Java("queue"), Share: 5, Warmups: []int{1},
-				Setup: "Persistent messages on 16 connections to a new broker with KahaDB and `-Xmx512m`. The memory is that of both",
+				Setup:  "Persistent messages on 16 connections to a new broker with KahaDB and `-Xmx512m`. The memory is that of both",
+				Weaker: "Acknowledges a message before its route has run",
 			},
 			bare("bare-local", "queue", "A log file, synced once for all who wait", "Does not record what was consumed"),
 		},
