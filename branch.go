@@ -90,7 +90,7 @@ func (f *Fork) Aside(name string) *Exchange {
 func (ex *Exchange) Detach() {
 	own := *ex.family
 	own.unit, own.passages = own.unit.beside(), nil
-	own.unit.parts = ex.Unit().Parts()
+	own.unit.CountParts(ex.Unit().Parts())
 	ex.family = &own
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/calendar"
+	"github.com/caravan/caravan/internal/dynamic"
 	"github.com/caravan/caravan/internal/origin"
 	"github.com/caravan/caravan/internal/stop"
 )
@@ -27,8 +28,8 @@ type program struct {
 	routes    []*compiledRoute
 	holders   []*holder
 	byAddress map[string]*compiledRoute
-	entrances map[string][]entrance // by key; routes with one source share theirs
-	producers map[string]entrance   // for Send, by URI; guarded by Engine.mu
+	entrances map[string][]entrance    // by key; routes with one source share theirs
+	producers dynamic.Cache[*entrance] // for Send, by URI
 
 	hasChannels bool              // whether any error handler has a dead-letter or a retry channel
 	outlets     map[string]outlet // those that messages come back from, by key
@@ -87,9 +88,10 @@ func (c *compiler) scopeOf(r *compiledRoute) *scope {
 func (e *Engine) compile() (*program, error) {
 	c := newCompiler(&program{
 		Engine: e, bound: maps.Clone(e.registry), expanded: expandAll(e.properties),
-		byAddress: map[string]*compiledRoute{}, producers: map[string]entrance{}, entrances: map[string][]entrance{},
+		byAddress: map[string]*compiledRoute{}, entrances: map[string][]entrance{},
 		hasChannels: e.definitions.hasChannels(), outlets: map[string]outlet{},
 	})
+	c.producers.Size, c.producers.Compile = maxProducers, c.compileSend
 	c.hasHost = map[string]bool{}
 	for scheme, serving := range e.components {
 		c.hasHost[scheme] = strings.Contains(serving.Reference().Syntax, "://")

@@ -132,7 +132,7 @@ func (c *completer) process(ctx context.Context, ex *caravan.Exchange) error {
 	why := err
 	if outermost && err == nil {
 		// The unit remembers a failure, and fails its input with it.
-		if why = ex.Unit().Flush(context.WithoutCancel(ctx)); why != nil {
+		if why = ex.Unit().FlushToEnd(ctx); why != nil {
 			outcome, why = caravan.Failed, fmt.Errorf("make the output durable: %w", why)
 		}
 	}

@@ -32,7 +32,11 @@ func (p *program) entranceFor(wanted origin.Entrance) (entrance, error) {
 		if p.byAddress[address] == nil { // the key is data, and may lead to nothing but a route
 			return entrance{}, fmt.Errorf("the message was sent to %q, which no route starts with any more", address)
 		}
-		return p.producerFor(address)
+		send, err := p.producers.Get(address)
+		if err != nil {
+			return entrance{}, err
+		}
+		return *send, nil
 	}
 	if r := p.routeNamed(wanted.RouteID); r != nil && wanted.Key == "" {
 		wanted.Key = r.entrance.Key

@@ -157,7 +157,7 @@ func (c *idempotentConsumer) pending(key idempotent.Key) pendingKey {
 // confirm never has its own trouble handled as a failure of the step, which could
 // run the block again or dead-letter a message that went through.
 func (c *idempotentConsumer) confirm(ctx context.Context, ex *caravan.Exchange, claim idempotent.Claim) error {
-	err := ex.Unit().Flush(context.WithoutCancel(ctx))
+	err := ex.Unit().FlushToEnd(ctx)
 	if err != nil {
 		_ = claim.Release(ctx) // it lapses by itself otherwise
 	} else if err = claim.Confirm(ctx); err == nil {

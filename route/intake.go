@@ -88,7 +88,7 @@ func finish(ctx context.Context, ex *caravan.Exchange, err error) component.Resu
 	case err == nil && ex.Failure() != nil:
 		result.Err = ex.Failure()
 	}
-	if flushErr := ex.Unit().Flush(context.WithoutCancel(ctx)); flushErr != nil && result.Settles() {
+	if flushErr := ex.Unit().FlushToEnd(ctx); flushErr != nil && result.Settles() {
 		result.Outcome, result.Err = caravan.Failed, fmt.Errorf("make the output durable: %w", flushErr)
 		if errors.Is(flushErr, caravan.ErrInterrupted) { // work beside the steps was cut off
 			result.Outcome, result.Err = caravan.Interrupted, flushErr

@@ -103,11 +103,11 @@ func (e *Engine) withFiles(ctx context.Context, routeID string, act func(context
 	if err != nil {
 		return err
 	}
-	ctx, _, leave, err := e.enter(ctx)
+	ctx, call, err := e.enter(ctx)
 	if err != nil {
 		return err
 	}
-	defer leave()
+	defer call.leave()
 	return act(ctx, r, files)
 }
 

@@ -128,43 +128,41 @@ func (e *Engine) begin(s *session) (err error) {
 	return nil
 }
 
-// enter starts a piece of work that a caller brings. During a run it is part of
-// that run, and stops with it. The caller must call leave.
-func (e *Engine) enter(ctx context.Context) (_ context.Context, p *program, leave func(), err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if p, err = e.program(); err != nil {
-		return nil, nil, nil, err
-	}
-	s := e.session
-	if s == nil {
-		e.users++
-		return ctx, p, func() { e.leave(nil) }, nil
-	}
-
-	cancel := func() {}
-	if stop.Signal(ctx) != s.run.Done() { // else a step of this run is the caller, and may finish its work
-		if err := stop.Err(s.work); err != nil {
-			return nil, nil, nil, err
-		}
-		ctx, cancel = s.adopt(ctx)
-	}
-	e.users++
-	s.pending++
-	return ctx, p, func() {
-		cancel()
-		e.leave(s)
-	}, nil
+// An outsideCall is a piece of work that a caller brings.
+type outsideCall struct {
+	program *program
+	session *session     // nil unless the engine is running
+	joined  *stop.Joined // nil unless the call's context had to be tied to the session
 }
 
-// adopt makes ctx stop with the session.
-func (s *session) adopt(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(stop.WithSignal(ctx, s.run.Done()))
-	detach := context.AfterFunc(s.work, func() { cancel(stop.ErrStopping) })
-	return ctx, func() {
-		detach()
-		cancel(nil)
+// enter starts a call, which the caller must leave. During a run it is part of
+// that run, and stops with it.
+func (e *Engine) enter(ctx context.Context) (_ context.Context, call outsideCall, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if call.program, err = e.program(); err != nil {
+		return nil, call, err
 	}
+	if s := e.session; s != nil {
+		if stop.Signal(ctx) != s.run.Done() { // else a step of this run is the caller, and may finish its work
+			if err := stop.Err(s.work); err != nil {
+				return nil, call, err
+			}
+			call.joined = stop.Join(ctx, s.work)
+			ctx = call.joined
+		}
+		call.session = s
+		s.pending++
+	}
+	e.users++
+	return ctx, call, nil
+}
+
+func (c outsideCall) leave() {
+	if c.joined != nil {
+		c.joined.Cancel()
+	}
+	c.program.leave(c.session)
 }
 
 // leave ends a piece of work. The last one lets the components drop their connections.

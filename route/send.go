@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/caravan/caravan"
@@ -11,22 +12,21 @@ import (
 const maxProducers = 1000
 
 // A SendOption adjusts the message of a Send or a Request.
-type SendOption struct{ apply func(*sending) }
-
-type sending struct {
-	input   caravan.Input
-	message caravan.Message
+type SendOption struct {
+	header string
+	value  any
+	id     string
 }
 
 // WithHeader sets a header.
 func WithHeader(name string, value any) SendOption {
-	return SendOption{func(s *sending) { s.message = s.message.WithHeader(name, value) }}
+	return SendOption{header: name, value: value}
 }
 
 // WithMessageID replaces the random id, so that a destination can tell when the
 // caller sends the same message again.
 func WithMessageID(id string) SendOption {
-	return SendOption{func(s *sending) { s.input.ID = id }}
+	return SendOption{id: id}
 }
 
 // Send sends one message to the endpoint at uri, and returns when all that it
@@ -43,24 +43,27 @@ func (e *Engine) Send(ctx context.Context, uri string, body any, options ...Send
 // Request is [Engine.Send], and returns the exchange as the last step left it.
 // After a failure that was handled, the exchange's Err tells of it.
 func (e *Engine) Request(ctx context.Context, uri string, body any, options ...SendOption) (*caravan.Exchange, error) {
-	ctx, p, leave, err := e.enter(ctx)
+	ctx, call, err := e.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer call.leave()
+	p := call.program
 	if len(p.holders) > 0 {
 		defer p.holdFor(ctx)()
 	}
-	send, err := p.producerFor(uri)
+	send, err := p.producers.Get(uri)
 	if err != nil {
 		return nil, err
 	}
 
-	s := sending{message: caravan.NewMessage(body)}
+	input, message := caravan.Input{}, caravan.NewMessage(body)
 	for _, option := range options {
-		option.apply(&s)
+		if input.ID = cmp.Or(option.id, input.ID); option.header != "" {
+			message = message.WithHeader(option.header, option.value)
+		}
 	}
-	ex := caravan.NewUnit(s.input).NewExchange(s.message)
+	ex := caravan.NewUnit(input).NewExchange(message)
 	ex.Unit().Begin(ctx)
 	result := finish(ctx, ex, send.steps(origin.AtStart(ctx, &send.Entrance), ex))
 	if result.Settles() {
@@ -69,24 +72,16 @@ func (e *Engine) Request(ctx context.Context, uri string, body any, options ...S
 	return ex, result.Err
 }
 
-// producerFor compiles a send as a route of one step with no error handler.
-func (p *program) producerFor(uri string) (entrance, error) {
-	p.mu.Lock()
+// compileSend makes a route of one step with no error handler.
+func (p *program) compileSend(uri string) (*entrance, error) {
+	p.mu.Lock() // components compile one endpoint at a time
 	defer p.mu.Unlock()
-	if send, ok := p.producers[uri]; ok {
-		return send, nil
-	}
-
 	r := p.newRoute("", "", site{})
 	r.handler.Off, r.mayHandOver = true, len(p.outlets) > 0
 	s := newCompiler(p).scopeOf(r)
 	step := s.producer("Send", uri)
 	if len(s.mistakes) > 0 {
-		return entrance{}, s.mistakes.withoutSites()
+		return nil, s.mistakes.withoutSites()
 	}
-	if len(p.producers) == maxProducers {
-		clear(p.producers)
-	}
-	p.producers[uri] = entrance{origin.Entrance{Key: sendPrefix + step.endpoint}, r, s.guard(step)}
-	return p.producers[uri], nil
+	return &entrance{origin.Entrance{Key: sendPrefix + step.endpoint}, r, s.guard(step)}, nil
 }

@@ -82,13 +82,15 @@ func joined(parts []term) term {
 
 func concatenated(parts []term) term {
 	concatenate := func(ex *caravan.Exchange) (any, error) {
-		out := make([]byte, 0, 256) // on the stack
+		out := make([]byte, 0, 128) // on the stack
 		for i := range parts {
-			text, err := parts[i].text(ex)
+			value, err := parts[i].evaluate(ex)
+			if err == nil {
+				out, err = appendDisplayed(out, value)
+			}
 			if err != nil {
 				return nil, err
 			}
-			out = append(out, text...)
 		}
 		return string(out), nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/caravan/caravan"
@@ -66,6 +67,15 @@ func display(value any) (string, error) {
 		return text, nil
 	}
 	return describe(reflect.ValueOf(value), 0)
+}
+
+// appendDisplayed spares a whole number the string that display would make of it.
+func appendDisplayed(out []byte, value any) ([]byte, error) {
+	if n, ok := value.(int); ok {
+		return strconv.AppendInt(out, int64(n), 10), nil
+	}
+	text, err := display(value)
+	return append(out, text...), err
 }
 
 // describe is like fmt's %+v, but keeps to exported fields and follows pointers,

@@ -2,7 +2,6 @@ package stop
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 )
 
@@ -18,62 +17,40 @@ func NewLimit(length time.Duration, cause error) *Limit { return &Limit{length, 
 
 // Start is [context.WithTimeoutCause]. The caller must call Cancel.
 func (l *Limit) Start(ctx context.Context) *Deadline {
-	return &Deadline{parent: ctx, limit: l, began: time.Since(l.epoch)}
+	return &Deadline{lazy: lazy{parent: ctx}, limit: l, began: time.Since(l.epoch)}
 }
 
 // A Deadline is a context that starts a timer only if something waits for it.
-// Steps that only compute then pay for no more than reading the clock.
 type Deadline struct {
-	parent context.Context
-	limit  *Limit
-	began  time.Duration
-	timed  atomic.Pointer[timed]
-}
-
-type timed struct {
-	context.Context
-	cancel context.CancelFunc
+	lazy
+	limit *Limit
+	began time.Duration
 }
 
 func (d *Deadline) left() time.Duration {
 	return d.limit.length - (time.Since(d.limit.epoch) - d.began)
 }
 
-func (d *Deadline) armed() context.Context {
-	if d.timed.Load() == nil {
-		ctx, cancel := context.WithTimeoutCause(d.parent, d.left(), d.limit.cause)
-		if !d.timed.CompareAndSwap(nil, &timed{ctx, cancel}) {
-			cancel()
-		}
-	}
-	return d.timed.Load().Context
+func (d *Deadline) derive() (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(d.parent, d.left(), d.limit.cause)
 }
 
 // Cancel frees the timer. Without one there is nothing to free, and the context lasts its time.
-func (d *Deadline) Cancel() {
-	if t := d.timed.Load(); t != nil {
-		t.cancel()
-	}
-}
+func (d *Deadline) Cancel() { d.cancel() }
 
 // Deadline is as for any context.
-func (d *Deadline) Deadline() (time.Time, bool) { return d.armed().Deadline() }
+func (d *Deadline) Deadline() (time.Time, bool) { return d.arm(d.derive).Deadline() }
 
 // Done is as for any context.
-func (d *Deadline) Done() <-chan struct{} { return d.armed().Done() }
+func (d *Deadline) Done() <-chan struct{} { return d.arm(d.derive).Done() }
 
 // Err is as for any context.
 func (d *Deadline) Err() error {
-	if d.timed.Load() == nil && d.parent.Err() == nil && d.left() > 0 {
+	if d.isIdle() && d.left() > 0 {
 		return nil
 	}
-	return d.armed().Err()
+	return d.arm(d.derive).Err()
 }
 
 // Value is as for any context.
-func (d *Deadline) Value(key any) any {
-	if t := d.timed.Load(); t != nil {
-		return t.Value(key) // which is how package context finds the cause
-	}
-	return d.parent.Value(key)
-}
+func (d *Deadline) Value(key any) any { return d.value(key) }
