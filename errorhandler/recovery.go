@@ -25,6 +25,9 @@ type recovery struct {
 }
 
 func (r *recovery) run(ctx context.Context, err error) error {
+	if halted := transaction.AwaitTurn(ctx, r.ex); halted != nil {
+		return halted
+	}
 	var stepErr error
 	for attempts, hookFailed := 1, false; ; attempts++ {
 		if interruption := stop.Explains(ctx, err); interruption != nil {

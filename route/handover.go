@@ -13,6 +13,7 @@ import (
 	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/internal/handover"
 	"github.com/caravan/caravan/internal/split"
+	"github.com/caravan/caravan/internal/transaction"
 	"github.com/caravan/caravan/state"
 )
 
@@ -48,6 +49,9 @@ func (s *scope) unlessHandedOver(steps caravan.Processor) caravan.Processor {
 		note, found := p.noteOn(ctx, ex)
 		if !found {
 			return steps(ctx, ex)
+		}
+		if halted := transaction.AwaitTurn(ctx, ex); halted != nil {
+			return halted
 		}
 		failure := &caravan.Failure{RouteID: r.id, Step: "From(" + r.address + ")", Attempts: 1, Cause: errHandedOver, Outcome: caravan.Failed}
 		if l := note.Unsent; l != nil {

@@ -27,6 +27,7 @@ type scope struct {
 	site    site
 	last    bool  // no step follows; see [component.Endpoint.Last]
 	node    *node // in the route's outline
+	place   tailPlace
 
 	chosenBy string // the key of the step for which an endpoint is compiled at run time
 }
@@ -129,8 +130,10 @@ func (s *scope) pipeline(declared []declaredStep) caravan.Processor {
 
 func (s *scope) pipelineIn(block *nodeBlock, declared []declaredStep) caravan.Processor {
 	steps := make([]caravan.Processor, len(declared))
+	var tail tailBuilder
 	for i, step := range declared {
 		s := s.at(step.site).drawStep(block)
+		s.placeStep(step.step, i == len(declared)-1)
 		switch step.step.(type) {
 		case toStep, splitStep, choiceStep:
 			s.last = s.last && i == len(declared)-1
@@ -139,7 +142,12 @@ func (s *scope) pipelineIn(block *nodeBlock, declared []declaredStep) caravan.Pr
 		}
 		compiled := step.compile(s)
 		steps[i] = s.intercepted(interceptStep, compiled.label, s.stepName(s.titleOf(compiled)), s.guardDrawn(compiled))
+		tail.add(s, compiled)
 	}
+	return inTurn(tail.finish(s.place, steps))
+}
+
+func inTurn(steps []caravan.Processor) caravan.Processor {
 	if len(steps) == 1 {
 		return steps[0]
 	}

@@ -81,13 +81,13 @@ func (d splitStep) compile(s *scope) compiledStep {
 		Key:      s.stepKey(identity),
 		Splitter: splitter,
 		Content:  content,
-		Block:    s.unlessHandedOver(s.block(label, d.block)),
 		Handler:  s.handler,
 		Count:    s.route.tally.addParts,
 		Watch:    s.route.watchSplit,
 		Ended:    s.endSplit,
 		Exists:   func(key string) bool { return s.stepKeys[key] },
 	}
+	step.Block, step.HasTail = s.partBlock(label, d.block, settings.Settings)
 	step.Entrance = s.entrance(step.Key, step.Block)
 	return compiledStep{label: label, process: step.Process}
 }

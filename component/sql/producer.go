@@ -43,6 +43,7 @@ type producer struct {
 	db        *sqldb.Database
 	statement *statement
 	step      string
+	form      *sqldb.Form // nil unless it can run among others
 
 	isQuery, readOnly, commits bool
 	sessionCall                string
@@ -80,15 +81,30 @@ func (c *Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor
 	case !p.isQuery && (wantsRows || p.outputHeader != ""):
 		err = errors.New("outputType and outputHeader are for a statement that returns rows")
 	}
+	p.form = s.form(endpoint.Path, p.source)
+	if planner, ok := endpoint.Scope.(transaction.Planner); ok && p.form != nil && !p.batch && p.sessionCall == "" {
+		planner.Offer(endpoint.String(), transaction.Binder{Database: p.db, Step: p.step, Bind: p.bindAhead, MayReadCount: s.mayReadCount()})
+	}
 	return p.process, errors.Join(optionsErr, err)
 }
 
+// bindAhead runs outside the step's guard. If it fails, the step binds again and reports that.
+func (p *producer) bindAhead(ex *caravan.Exchange) (update sqldb.Update, err error) {
+	update.Form = p.form
+	err = errorhandler.Call(context.Background(), ex, func(context.Context, *caravan.Exchange) (err error) {
+		_, update.Values, err = p.statement.bind(ex)
+		return err
+	})
+	return update, err
+}
+
 func (p *producer) process(ctx context.Context, ex *caravan.Exchange) error {
-	run, err := p.bind(ctx, ex)
+	tx := transaction.Of(ctx, ex)
+	bound, err := p.bind(ctx, tx, ex)
 	if err != nil {
 		return err
 	}
-	result, err := p.run(ctx, ex, run)
+	result, err := p.run(ctx, tx, ex, bound)
 	if err != nil {
 		return err
 	}
@@ -112,12 +128,19 @@ func (p *producer) process(ctx context.Context, ex *caravan.Exchange) error {
 	return nil
 }
 
-func (p *producer) bind(ctx context.Context, ex *caravan.Exchange) (runFunc, error) {
+func (p *producer) bind(ctx context.Context, tx *transaction.Transaction, ex *caravan.Exchange) (bound transaction.Statement, err error) {
+	bound = transaction.Statement{Database: p.db, ReadOnly: p.readOnly, Costly: p.batch}
 	if p.batch {
-		return p.bindBatch(ctx, ex)
+		bound.Run, err = p.bindBatch(ctx, ex)
+		return bound, err
 	}
-	text, values, err := p.statement.bind(ex)
-	return func(ctx context.Context, on sqldb.Runner) (transaction.Result, error) {
+	text := p.statement.text
+	values, held := tx.Bound(p.form)
+	if !held {
+		text, values, err = p.statement.bind(ex)
+	}
+	bound.Update = sqldb.Update{Form: p.form, Values: values}
+	bound.Run = func(ctx context.Context, on sqldb.Runner) (transaction.Result, error) {
 		if !p.isQuery {
 			return p.change(ctx, on, text, values)
 		}
@@ -126,7 +149,8 @@ func (p *producer) bind(ctx context.Context, ex *caravan.Exchange) (runFunc, err
 			return result, redact(err, values)
 		}
 		return result, errorhandler.Permanent(p.checkSize(result))
-	}, err
+	}
+	return bound, err
 }
 
 func (p *producer) change(ctx context.Context, on sqldb.Runner, text string, values []any) (transaction.Result, error) {
@@ -147,8 +171,7 @@ func (s *source) update(ctx context.Context, on sqldb.Runner, text string, value
 	return result, redact(err, values)
 }
 
-func (p *producer) run(ctx context.Context, ex *caravan.Exchange, run runFunc) (result transaction.Result, err error) {
-	tx := transaction.Of(ctx, ex)
+func (p *producer) run(ctx context.Context, tx *transaction.Transaction, ex *caravan.Exchange, bound transaction.Statement) (result transaction.Result, err error) {
 	switch {
 	case tx != nil && p.commits:
 		err = fmt.Errorf("%w: MySQL could commit the transaction at a %q statement", transaction.ErrRefused, p.statement.verb())
@@ -156,17 +179,16 @@ func (p *producer) run(ctx context.Context, ex *caravan.Exchange, run runFunc) (
 		err = fmt.Errorf("%w: %s() can give another row's key, as statements may be run again and groups commit; use returning",
 			transaction.ErrRefused, p.sessionCall)
 	case tx != nil:
-		result, err = tx.Run(ctx, ex, transaction.Statement{
-			Database: p.db, Visit: ex.Visit(p.step), ReadOnly: p.readOnly, Costly: p.batch, Run: run,
-		})
+		bound.Visit = ex.Visit(p.step)
+		result, err = tx.Run(ctx, ex, bound)
 	case p.batch:
 		err = p.db.Atomically(ctx, func(conn *sqldb.Conn) (err error) {
-			result, err = run(ctx, conn)
+			result, err = bound.Run(ctx, conn)
 			return err
 		})
 	default:
 		err = p.db.Alone(ctx, p.readOnly, func() (err error) {
-			result, err = run(ctx, p.db.Pool)
+			result, err = bound.Run(ctx, p.db.Pool)
 			return err
 		})
 	}

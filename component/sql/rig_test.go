@@ -34,6 +34,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var (
 	errDown = errors.New("down")
 	kinds   = []string{"sqlite", "postgresql", "mysql"}
+	serial  = map[string]string{"sqlite": "integer primary key", "postgresql": "serial primary key", "mysql": "integer primary key auto_increment"}
 )
 
 const insertBody = "sql:insert into payments (ref) values (:#${body})"
@@ -84,7 +85,6 @@ func newRig(t testing.TB, kind string, options ...state.Option) *rig {
 	must(t, err)
 	t.Cleanup(func() { _ = r.db.Close() })
 	r.state = r.open(r.dsn, options...)
-	serial := map[string]string{"sqlite": "integer primary key", "postgresql": "serial primary key", "mysql": "integer primary key auto_increment"}
 	r.exec("create table payments (id "+serial[kind]+", ref varchar(200) check (ref <> 'bad'), cents bigint)",
 		"create table rejects (ref varchar(200))")
 	return r

@@ -33,6 +33,7 @@ type Step struct {
 	Splitter caravan.Splitter
 	Content  caravan.Expression // what the splitter cuts, if not the body
 	Block    caravan.Processor
+	HasTail  bool             // Block may end in a [transaction.Tail], and its parts may run ahead of those
 	Entrance *origin.Entrance // where the replay of a part enters Block
 	Handler  *errorhandler.Handler
 	Count    func(caravan.PartCounts)

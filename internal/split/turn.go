@@ -25,6 +25,7 @@ type turn struct {
 	parent *caravan.Exchange
 	parts  *caravan.Parts
 	tx     *transaction.Transaction // nil outside Transacted
+	line   *transaction.Line        // nil unless parts run ahead of their last statements
 
 	results *results // nil without a strategy
 
@@ -81,13 +82,18 @@ func (t *turn) run(whole *caravan.Exchange) {
 		}
 	}
 	count := t.offer()
-	group := fanout.New(t.Workers, t.runPart)
+	run := t.runPart
+	if t.beginLine(); t.line != nil {
+		run = t.runInLine
+	}
+	group := fanout.New(t.Workers, run)
 	submit := func(part caravan.Part, last bool) {
 		index := t.read - 1
 		if t.passesOver(index) {
 			if t.resumed++; t.watched {
 				t.resumedSoFar.Store(t.resumed)
 			}
+			t.settle()
 			t.streak.end(nil) // failures that lie apart in the message are not in a row
 			return
 		}
@@ -113,6 +119,7 @@ func (t *turn) run(whole *caravan.Exchange) {
 		submit(waiting, t.readErr == nil)
 	}
 	group.Wait()
+	t.endLine()
 	if t.sharesStreak && t.submitted > 0 {
 		t.streak.countedFor(t.parent)
 	}
@@ -142,7 +149,10 @@ func (t *turn) runPart(part task) {
 	if err == nil && !part.ex.Stopped() {
 		err = t.Block(t.ctx, part.ex)
 	}
+	t.endPart(part, err)
+}
 
+func (t *turn) endPart(part task, err error) {
 	passed := err == nil && part.ex.Failure() == t.parent.Failure()
 	if t.tx != nil {
 		err = t.endWithin(part, err, passed)
@@ -151,14 +161,7 @@ func (t *turn) runPart(part task) {
 	}
 
 	if passed && err == nil {
-		if failure := t.branches.take(part.index); failure != nil {
-			t.noteFailedBranch(part, failure)
-		} else {
-			t.streak.end(part.ex)
-		}
-		if t.watched {
-			t.completedSoFar.Add(1)
-		}
+		t.noteCompleted(part)
 	} else if interruption := stop.Explains(t.ctx, err); err != nil && interruption != nil {
 		t.leaveUnfinished(interruption)
 	} else {
@@ -166,6 +169,17 @@ func (t *turn) runPart(part task) {
 	}
 	if t.results != nil {
 		t.results.add(part, passed && err == nil)
+	}
+}
+
+func (t *turn) noteCompleted(part task) {
+	if failure := t.branches.take(part.index); failure != nil {
+		t.noteFailedBranch(part, failure)
+	} else {
+		t.streak.end(part.ex)
+	}
+	if t.watched {
+		t.completedSoFar.Add(1)
 	}
 }
 

@@ -29,6 +29,7 @@ type Conn struct {
 	*sql.Conn
 	db       *Database
 	prepared map[string]*sql.Stmt // nil for a statement that has run once
+	merges   map[*Insert]bool
 }
 
 // Begin starts a transaction that may write. See [Gate.Enter] for wanted.
@@ -41,7 +42,7 @@ func (d *Database) Begin(ctx context.Context, wanted chan<- struct{}) (*Conn, er
 		conn, err := d.Pool.Conn(ctx)
 		if err == nil {
 			if err = d.begin(ctx, conn); err == nil {
-				return &Conn{conn, d, map[string]*sql.Stmt{}}, nil
+				return &Conn{conn, d, map[string]*sql.Stmt{}, map[*Insert]bool{}}, nil
 			}
 			discard(conn)
 		}

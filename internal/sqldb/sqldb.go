@@ -32,6 +32,9 @@ type Database struct {
 	// Gate is nil for a database that lets several connections write at once.
 	Gate *Gate
 
+	// Pipeline is nil unless the driver has one, and the package that links it has said so.
+	Pipeline Pipeline
+
 	// IsBusy, if set, reports whether a statement failed only because another
 	// process is writing, after waiting a moment for it.
 	IsBusy func(error) bool

@@ -23,18 +23,24 @@ const (
 	longestTurn  = 250 * time.Millisecond
 )
 
-// tend commits beside the steps, when they take their time.
+// tend sends and commits beside the steps, when they take their time.
 func (t *Transaction) tend() {
 	ticker := time.NewTicker(groupTime / 3)
 	defer ticker.Stop()
 	for {
+		ticked := false
 		select {
 		case <-t.quit:
 			return
 		case <-ticker.C:
+			ticked = true
 		case <-t.wanted:
 		}
 		t.lock()
+		if ticked && t.line != nil {
+			t.line.takeWaiting()
+			t.line.send()
+		}
 		t.commitIfDue()
 		if unwanted := t.unlockOnly(); len(unwanted) > 0 {
 			// The steps may take SQLite's lock first, and only this loop makes them let go.

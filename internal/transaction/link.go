@@ -17,6 +17,9 @@ const markEvery = 64
 
 const mostSpareMarks = 8
 
+var errOtherResult = errors.New("its result is no longer the one that the route has seen; bind generated values from the message, " +
+	"or move steps that write files or take long out of the block")
+
 // A link is the database's own transaction, which holds the front of the log.
 type link struct {
 	conn    *sqldb.Conn // nil while none is open
@@ -26,6 +29,7 @@ type link struct {
 
 	began     time.Time
 	replaying time.Duration // what it took to get back to where the log was
+	roundTrip time.Duration // of the latest savepoint
 }
 
 func savepoint(place int) string { return "SAVEPOINT caravan_" + strconv.Itoa(place) }
@@ -53,7 +57,7 @@ func (t *Transaction) disconnect() {
 }
 
 func hasStatements(entries []entry) bool {
-	return slices.ContainsFunc(entries, func(e entry) bool { return e.run != nil })
+	return slices.ContainsFunc(entries, entry.isStatement)
 }
 
 // rewind takes the database back to a place in the log.
@@ -87,17 +91,50 @@ func (t *Transaction) catchUp(end int) {
 		if t.markIfDue(); t.lost != nil {
 			return
 		}
-		e := &t.log[t.applied]
-		if err := t.replay(e); err != nil {
+		if err := t.replay(end); err != nil {
 			t.lose(fmt.Errorf("a statement was rolled back and run again: %w", err))
 			return
 		}
-		t.advance(e)
 	}
+	t.pinned = true // so that the next failure does not run them once more
 	t.replaying += time.Since(began)
 }
 
-func (t *Transaction) replay(e *entry) error {
+// replay runs the next entry again, or the next updates before end together.
+func (t *Transaction) replay(end int) error {
+	next := t.log[t.applied:min(end, t.applied+sqldb.MostTogether)]
+	for _, s := range t.scopes { // which markIfDue must see the start of
+		if ahead := s.start - t.applied; ahead > 0 && ahead < len(next) {
+			next = next[:ahead]
+		}
+	}
+	var updates []sqldb.Update
+	for _, e := range next {
+		if e.update.Form == nil || e.anyResult {
+			break
+		}
+		e.update.Apart = e.saw.count != 1
+		updates = append(updates, e.update)
+	}
+	if len(updates) == 0 {
+		t.advance(&next[0])
+		return t.replayOne(&next[0])
+	}
+
+	counts, refusal := t.conn.UpdateAll(t.chores, updates)
+	if refusal != nil {
+		return refusal.Redacted(updates)
+	}
+	for i, count := range counts {
+		if count != next[i].saw.count {
+			return errOtherResult
+		}
+	}
+	t.applied += len(updates)
+	return nil
+}
+
+func (t *Transaction) replayOne(e *entry) error {
 	if e.run == nil {
 		return nil
 	}
@@ -107,8 +144,7 @@ func (t *Transaction) replay(e *entry) error {
 	}
 	saw, err := result.outcome()
 	if err == nil && saw != e.saw {
-		err = errors.New("its result is no longer the one that the route has seen; bind generated values from the message, " +
-			"or move steps that write files or take long out of the block")
+		err = errOtherResult
 	}
 	return err
 }
@@ -117,6 +153,14 @@ func (t *Transaction) replay(e *entry) error {
 func (t *Transaction) advance(e *entry) {
 	t.applied++
 	t.pinned = t.pinned || e.pins()
+}
+
+// markHere makes sure of a savepoint that nothing has run since.
+func (t *Transaction) markHere() {
+	if n := len(t.marks); t.lost == nil && (n == 0 || t.marks[n-1] < t.applied) {
+		t.pinned = true
+		t.markIfDue()
+	}
 }
 
 // markIfDue sets a savepoint ahead of the next entry. It releases those that no
@@ -139,7 +183,9 @@ func (t *Transaction) markIfDue() {
 		err = t.conn.Do(t.chores, "RELEASE "+savepoint(t.marks[firstSpare]))
 	}
 	if err == nil {
+		began := time.Now()
 		err = t.conn.Do(t.chores, savepoint(t.applied))
+		t.roundTrip = time.Since(began)
 	}
 	t.marks, t.pinned = append(t.marks[:firstSpare], t.applied), false
 	if err != nil {

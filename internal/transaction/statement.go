@@ -1,6 +1,7 @@
 package transaction
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,8 @@ type Statement struct {
 	Database *sqldb.Database
 	Visit    string // from [caravan.Exchange.Visit]
 	ReadOnly bool
-	Costly   bool // to run again
+	Costly   bool         // to run again
+	Update   sqldb.Update // has a Form if that does the same as Run
 
 	// Run may be called again, on any goroutine, and must then do the same.
 	Run func(ctx context.Context, on sqldb.Runner) (Result, error)
@@ -39,6 +41,7 @@ type entry struct {
 	failure   *caravan.Failure // that was being dealt with
 	memorable *remembered      // set if a later turn is not to run it again
 
+	update    sqldb.Update // in place of run, if it has a Form
 	run       func(context.Context, sqldb.Runner) (Result, error)
 	saw       outcome
 	anyResult bool
@@ -48,6 +51,8 @@ type entry struct {
 	claim     idempotent.Claim
 	confirmed bool
 }
+
+func (e entry) isStatement() bool { return e.run != nil || e.update.Form != nil }
 
 // pins reports whether the entry is better not run again. Once a query has shown
 // the route something, such as a generated key, a second run could differ.
@@ -69,6 +74,9 @@ func (r Result) outcome() (o outcome, err error) {
 // Run runs a statement in the transaction. If it fails, it has changed nothing,
 // and either the transaction goes on or its block is cancelled.
 func (t *Transaction) Run(ctx context.Context, ex *caravan.Exchange, s Statement) (Result, error) {
+	if err := t.join(); err != nil {
+		return Result{}, err
+	}
 	t.lock()
 	defer t.unlock()
 	if earlier, err := t.recall(ctx, s.Visit); err != nil {
@@ -92,7 +100,7 @@ func (t *Transaction) Run(ctx context.Context, ex *caravan.Exchange, s Statement
 		return Result{}, t.lost
 	}
 
-	e := entry{visit: s.Visit, failure: ex.Failure(), run: s.Run, costly: s.Costly}
+	e := entry{visit: s.Visit, failure: ex.Failure(), update: s.Update, run: s.Run, costly: s.Costly}
 	result, err := s.Run(ctx, t.conn)
 	if err == nil {
 		e.saw, err = result.outcome()
@@ -101,7 +109,8 @@ func (t *Transaction) Run(ctx context.Context, ex *caravan.Exchange, s Statement
 		e.memorable, err = remember(result, s.ReadOnly)
 	}
 	if err != nil {
-		return Result{}, t.recoverFrom(err)
+		t.recoverFrom(err, func() error { return err })
+		return Result{}, cmp.Or(t.lost, err)
 	}
 	if e.failure == t.scopes[0].failure {
 		t.visits[s.Visit] = len(t.log)
@@ -130,18 +139,11 @@ func (t *Transaction) admit(ex *caravan.Exchange, s Statement) error {
 
 // recoverFrom goes back to a savepoint. PostgreSQL needs that, and on any database
 // it proves that the failure has not ended the transaction.
-func (t *Transaction) recoverFrom(failure error) error {
-	err := failure
-	if !sqldb.IsConflict(failure) {
-		if err = t.rollBackTo(len(t.log)); err != nil {
-			err = fmt.Errorf("%w; then %s", failure, err.Error())
-		}
+func (t *Transaction) recoverFrom(failure error, redacted func() error) {
+	if sqldb.IsConflict(failure) {
+		t.lose(redacted())
+	} else if err := t.rollBackTo(len(t.log)); err != nil {
+		t.lose(fmt.Errorf("%w; then %s", redacted(), err.Error()))
 	}
-	if err != nil {
-		t.lose(err)
-	}
-	if t.catchUp(len(t.log)); t.lost != nil {
-		return t.lost
-	}
-	return failure
+	t.catchUp(len(t.log))
 }

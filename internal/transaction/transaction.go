@@ -13,6 +13,8 @@
 // A statement that is run again must give the result that the route saw, or the
 // transaction is lost.
 //
+// The statements that end a split's parts reach the log through a [Line], many at a time.
+//
 // A lost transaction cancels its block and writes nothing more, since after a
 // failed commit only the stored progress knows what is in the database.
 package transaction
@@ -55,6 +57,7 @@ type Transaction struct {
 	progress func() (caravan.Note, error) // of the split that commits in groups
 	posted   int                          // how many splits have parts that went through and are committed
 	lost     error
+	line     *Line // of the split that is running, if it has one
 
 	keptNotes []caravan.Note // for the next commit
 

@@ -42,7 +42,9 @@ func newState(store state.Store, err error, options []state.Option) (*state.Stat
 	if err != nil {
 		return nil, fmt.Errorf("open state in PostgreSQL: %w", err)
 	}
-	return state.New(store, options...), nil
+	opened := state.New(store, options...)
+	opened.Database().Pipeline = pipeline
+	return opened, nil
 }
 
 // ParseDSN reads a DSN as [Open] does. Unlike the driver's, its errors quote nothing of it.
