@@ -33,6 +33,7 @@ type program struct {
 
 	hasChannels bool              // whether any error handler has a dead-letter or a retry channel
 	outlets     map[string]outlet // those that messages come back from, by key
+	seal        *origin.Seal
 }
 
 type compiler struct {
@@ -100,6 +101,7 @@ func (e *Engine) compile() (*program, error) {
 	if e.state == nil {
 		return nil, c.mistakes.err()
 	}
+	c.compileSeal()
 	declared := make([]*Route, len(e.definitions.routes))
 	for i, definition := range e.definitions.routes {
 		declared[i] = c.advisedSource(definition)

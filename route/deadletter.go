@@ -107,7 +107,8 @@ func newLetter(ctx context.Context, ex *caravan.Exchange, o outlet) (l handover.
 			return l, false, fmt.Errorf("make the output durable: %w", err)
 		}
 	}
-	from, err := origin.Of(ctx, o.values, ex, slices.Concat(split.InnerProgress(ctx, ex), balance.Unwritten(ex), handover.Beneath(ex)))
+	readable, _ := origin.Readable(ex)
+	from, err := origin.Of(ctx, o.program.seal, ex, slices.Concat(split.InnerProgress(ctx, ex), balance.Unwritten(readable), handover.Beneath(ex)))
 	if from == nil {
 		return l, false, err
 	}

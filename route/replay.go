@@ -14,6 +14,13 @@ import (
 	"github.com/caravan/caravan/internal/transaction"
 )
 
+func (c *compiler) compileSeal() {
+	secret, expandErr := c.properties.Expand("{{" + origin.SecretProperty + ":}}")
+	seal, err := origin.NewSeal(c.state, secret)
+	c.seal = seal
+	c.scopeOf(c.newRoute("", "", site{})).mistake("WithProperties", errors.Join(expandErr, err))
+}
+
 // addReturnRoute has the engine read an endpoint that it writes failed messages
 // to, by one route however many write there.
 func (s *scope) addReturnRoute(consumer component.Consumer, path *returnPath) {
@@ -67,7 +74,7 @@ func (p *returnPath) deliver(ctx context.Context, carrier *caravan.Exchange) err
 		return p.stray(ctx, carrier, failure)
 	}
 
-	ctx, ex, err := replay.Start(ctx, p.state.Codec(), carrier.Unit(), message)
+	ctx, ex, err := replay.Start(ctx, p.seal, carrier.Unit(), message)
 	if err != nil {
 		return err
 	}

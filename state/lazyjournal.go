@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,33 +21,21 @@ type LazyJournal struct {
 	// BeforeUse, if it is set, must succeed before the record is claimed.
 	BeforeUse func(context.Context) error
 
-	// Past is what the source knows of the input's earlier turns.
-	Past Past
-
-	// ListedFor, if it is set, gives the record a value once it has a note with this
-	// prefix, so that [State.List] finds it.
-	ListedFor string
+	// Fresh says that the source knows this to be the input's first turn.
+	Fresh bool
 
 	state *State
 	key   Key
+
+	index                  *JournalIndex // may be nil
+	arrived                time.Time
+	trustsIndex, overtaken bool // see Lacks
 
 	touched, closed atomic.Bool // most journals are closed untouched, and never make a turn
 	made            sync.Once
 	turn            chan struct{} // a lock that may be held across a wait
 	claim           *Claim
 }
-
-// A Past says whether an input can have notes from an earlier turn.
-type Past uint8
-
-// What a source may know.
-const (
-	PastUnknown Past = iota // an earlier owner may even be at work still
-	PastEnded               // it may have had turns, whose owners can write no more
-	PastNone
-)
-
-const listed = `{"version":1}`
 
 var _ sqldb.Journal = (*LazyJournal)(nil)
 
@@ -72,6 +58,10 @@ func (j *LazyJournal) claimed(ctx context.Context) (_ journal, err error) {
 		err = errors.New("the input has been settled, and its journal closed")
 	case j.claim == nil:
 		j.claim, err = j.await(ctx)
+		j.overtaken = err == nil && j.trustsIndex && j.claim.Value() != nil
+	}
+	if err == nil && j.overtaken {
+		err = errOvertaken
 	}
 	return journal{j.claim}, err
 }
@@ -95,13 +85,22 @@ func (j *LazyJournal) await(ctx context.Context) (*Claim, error) {
 	}
 }
 
-// Lacks reports whether there is sure to be no note with the prefix. It does not claim the record.
+// Lacks reports whether there is sure to be no note with the prefix, at the start of a
+// turn. It does not claim the record. If its index has said so, and the claim then shows
+// that an earlier owner was still at work, the journal fails for the rest of the turn.
 func (j *LazyJournal) Lacks(ctx context.Context, prefix string) (bool, error) {
 	switch {
-	case j.touched.Load() || j.Past == PastUnknown:
+	case j.touched.Load():
+		j.takeTurn()
+		defer func() { <-j.turn }()
+		j.trustsIndex, j.overtaken = false, false
 		return false, nil
-	case j.Past == PastNone:
+	case j.Fresh:
 		return true, nil
+	case j.index != nil && j.index.prefix == prefix:
+		has, err := j.index.has(ctx, j.key.Name, j.arrived)
+		j.trustsIndex = !has
+		return !has, err
 	}
 	notes, err := j.state.unclaimed(j.key).notes(ctx, prefix, 1)
 	return len(notes) == 0, err
@@ -131,14 +130,7 @@ func (j *LazyJournal) Write(ctx context.Context, written ...caravan.Note) error 
 	if err != nil {
 		return err
 	}
-	return notes.claim.Save(ctx, j.change(written))
-}
-
-func (j *LazyJournal) change(written []caravan.Note) Change {
-	if j.ListedFor != "" && slices.ContainsFunc(written, func(n caravan.Note) bool { return strings.HasPrefix(n.Name, j.ListedFor) }) {
-		return Change{Notes: written, Value: []byte(listed)}
-	}
-	return Change{Notes: written}
+	return notes.claim.Save(ctx, j.index.change(written))
 }
 
 // Database is for Transacted.
@@ -150,7 +142,7 @@ func (j *LazyJournal) WriteWithin(ctx context.Context, conn *sql.Conn, written .
 	if err != nil {
 		return err
 	}
-	return notes.claim.saveWithin(ctx, conn, j.change(written))
+	return notes.claim.saveWithin(ctx, conn, j.index.change(written))
 }
 
 // Used reports whether Close has a record to give up.
@@ -175,5 +167,5 @@ func (j *LazyJournal) Close(ctx context.Context, settled bool) error {
 	if j.claim = nil; claim == nil {
 		return nil
 	}
-	return claim.Release(ctx, Change{ClearNotes: settled, ClearValue: settled && j.ListedFor != ""})
+	return claim.Release(ctx, Change{ClearNotes: settled, ClearValue: settled && j.index != nil})
 }

@@ -90,9 +90,7 @@ func (w *worker) try(t *turn, deliver func(context.Context, *caravan.Exchange) c
 		return
 	}
 	t.journal = w.state.EntryJournal(&t.Entry)
-	if t.journal.Past = state.PastEnded; w.isFirstTurn(t) {
-		t.journal.Past = state.PastNone
-	}
+	t.journal.Fresh = w.isFirstTurn(t)
 	if t.messageID, err = w.state.EntryMessageID(ctx, &t.Entry); err != nil {
 		t.result = resultOf(ctx, err)
 		return

@@ -8,6 +8,7 @@ import (
 
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/internal/backoff"
+	"github.com/caravan/caravan/internal/handover"
 	"github.com/caravan/caravan/state"
 )
 
@@ -20,7 +21,7 @@ type consumer struct {
 	Settings
 	state    *state.State
 	logger   *slog.Logger
-	journals string // their space in the state
+	journals *state.JournalIndex
 }
 
 // NewConsumer returns a consumer that keeps a link, and delivers what comes over it.
@@ -28,7 +29,7 @@ func NewConsumer(endpoint *component.Endpoint, settings Settings) component.Cons
 	c := &consumer{Settings: settings, state: endpoint.State, logger: endpoint.Logger}
 	c.Window, c.Concurrency = max(c.Window, 1), max(c.Concurrency, 1)
 	c.Ordered = c.Ordered && !c.isRetryChannel()
-	c.journals = c.space("messages")
+	c.journals = c.state.JournalIndex(c.space("messages"), handover.NotePrefix)
 	return c
 }
 

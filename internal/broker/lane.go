@@ -46,9 +46,6 @@ type lane struct {
 	more    bell // there may be a ready message
 	crowded bell // the window may be full of messages that wait
 
-	listed      sync.Once
-	withLetters map[string]bool // see mayHaveLetters; nil if the state could not tell
-
 	mu             sync.Mutex
 	oldest, newest *Delivery
 	unsettled      *Delivery // the oldest that is not yet with the acknowledger, if they go in order

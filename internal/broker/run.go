@@ -7,8 +7,6 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
-	"github.com/caravan/caravan/internal/handover"
-	"github.com/caravan/caravan/state"
 )
 
 // How far the steps of ordered lanes may run ahead of their writes. A message takes
@@ -67,30 +65,10 @@ func (l *lane) openJournal(d *Delivery) error {
 	if err := l.recallID(d); err != nil {
 		return err
 	}
-	d.journal = l.state.LazyJournal(state.Key{Space: l.journals, Name: d.ID})
-	if d.journal.ListedFor = handover.NotePrefix; !d.Redelivered && !l.TakesOne() && !l.mayHaveLetters(d.ID) {
-		d.journal.Past = state.PastNone
-	}
-	if d.madeUpID {
+	if d.journal = l.journals.Journal(d.ID, d.received); d.madeUpID {
 		d.journal.BeforeUse = func(ctx context.Context) error { return l.keepID(ctx, d) }
 	}
 	return nil
-}
-
-// mayHaveLetters is for brokers that do not always say when a message comes again. That is
-// only after its lane has had another owner, so the state is asked once.
-func (l *lane) mayHaveLetters(id string) bool {
-	l.listed.Do(func() {
-		ids := map[string]bool{}
-		for record, err := range l.state.List(context.WithoutCancel(l.work), l.journals) {
-			if err != nil {
-				return
-			}
-			ids[record.Name] = true
-		}
-		l.withLetters = ids
-	})
-	return l.withLetters == nil || l.withLetters[id]
 }
 
 // end reports whether the message has settled.

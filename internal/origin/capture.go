@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/caravan/caravan"
-	"github.com/caravan/caravan/internal/codec"
 	"github.com/caravan/caravan/internal/progress"
 	"github.com/caravan/caravan/internal/transaction"
 )
@@ -21,7 +20,7 @@ const (
 
 // Of returns the origin of an exchange that has its original message, or nil if
 // it did not start at an entrance. Unwritten is progress that its journal lacks.
-func Of(ctx context.Context, values *codec.Codec, ex *caravan.Exchange, unwritten []caravan.Note) (*Origin, error) {
+func Of(ctx context.Context, seal *Seal, ex *caravan.Exchange, unwritten []caravan.Note) (_ *Origin, err error) {
 	t, _ := ctx.Value(trailKey{}).(*trail)
 	if t == nil || (t.parent != nil) != (ex.IsPart() || ex.IsBranch() || t.whole || t.replay != nil && t.replay.Part != nil) {
 		return nil, nil
@@ -30,7 +29,9 @@ func Of(ctx context.Context, values *codec.Codec, ex *caravan.Exchange, unwritte
 	if t.replay != nil {
 		o.Part = t.replay.Part
 	} else if t.parent != nil {
-		o.Part = t.describePart(values, ex)
+		if o.Part, err = t.describePart(ctx, seal, ex); err != nil {
+			return nil, err
+		}
 	}
 
 	notes, err := notesOf(ctx, ex)
@@ -48,7 +49,7 @@ func Of(ctx context.Context, values *codec.Codec, ex *caravan.Exchange, unwritte
 	return o, nil
 }
 
-func (t *trail) describePart(values *codec.Codec, ex *caravan.Exchange) *Part {
+func (t *trail) describePart(ctx context.Context, seal *Seal, ex *caravan.Exchange) (*Part, error) {
 	part := &Part{
 		Record:     ex.Record(),
 		Whole:      t.whole,
@@ -65,8 +66,7 @@ func (t *trail) describePart(values *codec.Codec, ex *caravan.Exchange) *Part {
 			start.SetProperty(name, ex.Property(name))
 		}
 	}
-	part.Properties, part.Unstored = storeProperties(values, start)
-	return part
+	return part, seal.storeProperties(ctx, start, part)
 }
 
 // noteKinds start the names of notes. The id of the exchange that wrote one follows.

@@ -32,16 +32,20 @@ type Origin struct {
 
 // A Part is what a part had from its split.
 type Part struct {
-	Index      int      `json:"index"`
-	Record     int      `json:"record"`
-	Position   *uint64  `json:"position,omitempty"` // by which a balancer chooses for it
-	Last       bool     `json:"last,omitempty"`
-	OwnName    bool     `json:"ownName,omitempty"`    // its file name is not inherited
-	Whole      bool     `json:"whole,omitempty"`      // it is a branch of a message that is no part
-	Transacted bool     `json:"transacted,omitempty"` // the split was inside Transacted
-	Unreadable bool     `json:"unreadable,omitempty"` // its body is the raw text that the splitter refused
-	Properties []byte   `json:"properties,omitempty"` // as package codec writes them
-	Unstored   []string `json:"unstored,omitempty"`   // properties that could not be written
+	Index      int     `json:"index"`
+	Record     int     `json:"record"`
+	Position   *uint64 `json:"position,omitempty"` // by which a balancer chooses for it
+	Last       bool    `json:"last,omitempty"`
+	OwnName    bool    `json:"ownName,omitempty"`    // its file name is not inherited
+	Whole      bool    `json:"whole,omitempty"`      // it is a branch of a message that is no part
+	Transacted bool    `json:"transacted,omitempty"` // the split was inside Transacted
+	Unreadable bool    `json:"unreadable,omitempty"` // its body is the raw text that the splitter refused
+
+	// Properties are the engine's own, as package codec writes them. Sealed has all others; see [Seal].
+	Properties  []byte   `json:"properties,omitempty"`
+	Sealed      []byte   `json:"sealed,omitempty"`
+	SealedNames []string `json:"sealedNames,omitempty"`
+	Unstored    []string `json:"unstored,omitempty"` // properties that could not be written
 }
 
 // Text returns the origin as it is stored.

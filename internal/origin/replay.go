@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/caravan/caravan"
-	"github.com/caravan/caravan/internal/codec"
 	"github.com/caravan/caravan/internal/progress"
 )
 
@@ -34,7 +33,7 @@ func Replaying(ctx context.Context) *Replay {
 
 // Start returns the message as it first started, and its context. Its notes go
 // to the journal of the unit that has carried it back.
-func (r *Replay) Start(ctx context.Context, values *codec.Codec, carrier *caravan.Unit, m caravan.Message) (context.Context, *caravan.Exchange, error) {
+func (r *Replay) Start(ctx context.Context, seal *Seal, carrier *caravan.Unit, m caravan.Message) (context.Context, *caravan.Exchange, error) {
 	id, err := r.prepare(ctx, carrier.Journal())
 	if err != nil {
 		return nil, nil, err
@@ -45,7 +44,7 @@ func (r *Replay) Start(ctx context.Context, values *codec.Codec, carrier *carava
 		return t, ex, nil
 	}
 
-	if err := restoreProperties(values, ex, r.Part); err != nil {
+	if err := seal.restoreProperties(ctx, ex, r.Part); err != nil {
 		return nil, nil, err
 	}
 	if r.Part.Position != nil {

@@ -104,7 +104,7 @@ func inACrowdEachChangeIsFencedByItsOwnLease(f *fixture) {
 
 func oneChangeWritesManyLargeNotes(f *fixture) {
 	store, large := f.open(), strings.Repeat("v", 400_000)
-	written := []string{"a", large, "b", "small", "c", large, "d", large, "e", large+large+large, "f", "small"}
+	written := []string{"a", large, "b", "small", "c", large, "d", large, "e", large + large + large, "f", "small"}
 	f.write(store, key, state.Change{Notes: notes(written...)})
 	f.holds(store, key, "", written...)
 }

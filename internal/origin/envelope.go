@@ -3,8 +3,6 @@ package origin
 import (
 	"encoding/base64"
 	"fmt"
-	"maps"
-	"strings"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/codec"
@@ -79,43 +77,4 @@ func open(values *codec.Codec, ex *caravan.Exchange) (headers codec.Headers, bod
 	}
 	body, err = values.DecodeBody(stored)
 	return headers, body, err
-}
-
-// storeProperties returns the names of those that it leaves out, other than the engine's own.
-func storeProperties(values *codec.Codec, ex *caravan.Exchange) (stored []byte, unstored []string) {
-	var kept codec.Headers
-	room := mostProperties
-	for name, value := range ex.Properties() {
-		if encoded, err := values.EncodeHeaders(maps.All(map[string]any{name: value})); err == nil && len(encoded) <= room {
-			kept, room = append(kept, codec.Header{Name: name, Value: value}), room-len(encoded)
-		} else if !strings.HasPrefix(name, "Camel") {
-			unstored = append(unstored, name)
-		}
-	}
-	stored, _ = values.EncodeHeaders(kept.All()) // each has just been encoded
-	return stored, unstored
-}
-
-// restoreProperties makes a property that was not stored fail the step that reads
-// it. To read it as unset could give a wrong result.
-func restoreProperties(values *codec.Codec, ex *caravan.Exchange, part *Part) error {
-	properties, err := values.DecodeHeaders(part.Properties)
-	if err != nil {
-		return fmt.Errorf("the part's properties cannot be read: %w", err)
-	}
-	for name, value := range properties.All() {
-		ex.SetProperty(name, value)
-	}
-	for _, name := range part.Unstored {
-		ex.SetProperty(name, caravan.Deferred(func() any {
-			panic(unstoredError(name))
-		}))
-	}
-	return nil
-}
-
-type unstoredError string
-
-func (name unstoredError) Error() string {
-	return fmt.Sprintf("the property %s, which was set before the split, was too large or of no type that can be kept for a replay", string(name))
 }
