@@ -2,7 +2,9 @@ package holding_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"testing"
 	"time"
@@ -14,17 +16,14 @@ import (
 	"github.com/caravan/caravan/state/memory"
 )
 
-func onEachState(b *testing.B, benchmark func(*testing.B, *state.State)) {
-	b.Run("memory", func(b *testing.B) {
-		st := memory.New()
-		defer st.Close()
-		benchmark(b, st)
-	})
-	b.Run("sqlite", func(b *testing.B) { benchmark(b, openSQLite(b, b.TempDir())) })
+// onEachState gives the benchmark a way to make an empty state, which it closes.
+func onEachState(b *testing.B, benchmark func(b *testing.B, newState func() *state.State)) {
+	b.Run("memory", func(b *testing.B) { benchmark(b, func() *state.State { return memory.New() }) })
+	b.Run("sqlite", func(b *testing.B) { benchmark(b, func() *state.State { return openSQLite(b, b.TempDir()) }) })
 }
 
-// running returns a function that splits a range of numbers into the block, in an engine that runs until halt.
-func running(b *testing.B, st *state.State, block *route.Block, more ...route.Definition) (feed func(from, count int), halt func()) {
+// running returns a function that splits numbers into the block, in an engine that runs until halt closes its state.
+func running(b *testing.B, st *state.State, block *route.Block, more ...route.Definition) (feed func(numbers []int), halt func()) {
 	engine := newEngine(st, "", append(more, route.From("direct:in").Split(route.Body(), block))...)
 	must(b, engine.Check())
 	ctx, cancel := context.WithCancel(context.Background())
@@ -33,17 +32,18 @@ func running(b *testing.B, st *state.State, block *route.Block, more ...route.De
 	for !engine.Health()["direct:in"].Running {
 		time.Sleep(time.Millisecond)
 	}
-	feed = func(from, count int) {
-		numbers := make([]int, count)
-		for i := range numbers {
-			numbers[i] = from + i
-		}
-		must(b, engine.Send(ctx, "direct:in", numbers))
-	}
-	return feed, func() {
+	return func(numbers []int) { must(b, engine.Send(ctx, "direct:in", numbers)) }, func() {
 		cancel()
-		must(b, <-ended)
+		must(b, errors.Join(<-ended, st.Close()))
 	}
+}
+
+func upTo(count int) []int {
+	numbers := make([]int, count)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
 }
 
 func nothing() *route.Block {
@@ -57,32 +57,44 @@ func liveBytes() float64 {
 	return float64(stats.HeapAlloc)
 }
 
-// Each message joins one of the open groups, all over them. Run it with -benchtime 1000000x.
+// Each open group gets its second member, in random order. The sizes differ in
+// nothing else: the smaller takes more rounds. Run it with -benchtime 1000000x.
 func BenchmarkAggregateWithOpenGroups(b *testing.B) {
 	for _, groups := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint(groups), func(b *testing.B) {
-			onEachState(b, func(b *testing.B, st *state.State) {
-				before := liveBytes()
-				feed, halt := running(b, st, route.Do().Aggregate(route.FromBody(func(n int) int64 { return int64(n) * 7919 % int64(groups) }),
-					aggregate.GroupedBody[int](), nothing(), route.CompletionTimeout(time.Hour)))
-				defer halt()
-				feed(0, groups)
-				perGroup := (liveBytes() - before) / float64(groups)
-				b.ResetTimer()
-				feed(groups, b.N)
+			onEachState(b, func(b *testing.B, newState func() *state.State) {
 				b.StopTimer()
-				b.ReportMetric(perGroup, "heap-B/group")
+				for left := b.N; left > 0; left -= groups {
+					joinOpenGroups(b, newState(), groups, min(left, groups))
+				}
 			})
 		})
 	}
 }
 
+func joinOpenGroups(b *testing.B, st *state.State, groups, messages int) {
+	if messages == 1 { // the trial run
+		groups = 1
+	}
+	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // seeded on purpose
+	first, second := random.Perm(groups), random.Perm(groups)[:messages]
+	before := liveBytes()
+	sevenDigits := route.FromBody(func(n int) int { return 1_000_000 + n })
+	feed, halt := running(b, st, route.Do().Aggregate(sevenDigits, aggregate.GroupedBody[int](), nothing(), route.CompletionTimeout(time.Hour)))
+	defer halt()
+	feed(first)
+	b.ReportMetric((liveBytes()-before)/float64(groups), "heap-B/group")
+	b.StartTimer()
+	feed(second)
+	b.StopTimer()
+}
+
 // toTheEnd times each message until it has been through the last block.
-func toTheEnd(block *route.Block, more ...route.Definition) func(*testing.B, *state.State) {
-	return func(b *testing.B, st *state.State) {
-		feed, halt := running(b, st, block, more...)
+func toTheEnd(block *route.Block, more ...route.Definition) func(*testing.B, func() *state.State) {
+	return func(b *testing.B, newState func() *state.State) {
+		feed, halt := running(b, newState(), block, more...)
 		b.ResetTimer()
-		feed(0, b.N)
+		feed(upTo(b.N))
 		halt()
 	}
 }

@@ -62,9 +62,11 @@ func (g *Group) Members(ctx context.Context, each func(caravan.Message)) error {
 
 // A journal is a group's share of the record's notes, and so is removed with it in one write.
 type journal struct {
-	all    caravan.Journal
-	prefix string
+	all   caravan.Journal
+	group *group
 }
+
+func (j journal) prefix() string { return noteName(journalNotes, j.group.number) + "/" }
 
 var _ sqldb.Journal = journal{}
 
@@ -72,17 +74,24 @@ var _ sqldb.Journal = journal{}
 func (g *Group) Journal() caravan.Journal { return g.journal() }
 
 func (g *Group) journal() journal {
-	return journal{g.ledger.claim.Journal(), noteName(journalNotes, g.group.number) + "/"}
+	return journal{g.ledger.claim.Journal(), g.group}
 }
 
 func (j journal) Read(ctx context.Context, name string) ([]byte, error) {
-	return j.all.Read(ctx, j.prefix+name)
+	if !j.group.mayHaveNotes.Load() {
+		return nil, nil
+	}
+	return j.all.Read(ctx, j.prefix()+name)
 }
 
 func (j journal) List(ctx context.Context, prefix string) ([]caravan.Note, error) {
-	notes, err := j.all.List(ctx, j.prefix+prefix)
+	if !j.group.mayHaveNotes.Load() {
+		return nil, nil
+	}
+	own := j.prefix()
+	notes, err := j.all.List(ctx, own+prefix)
 	for i := range notes {
-		notes[i].Name = notes[i].Name[len(j.prefix):]
+		notes[i].Name = notes[i].Name[len(own):]
 	}
 	return notes, err
 }
@@ -102,10 +111,12 @@ func (j journal) shared() sqldb.Journal {
 	return shared
 }
 
+// prefixed is for notes that are about to be written.
 func (j journal) prefixed(notes []caravan.Note) []caravan.Note {
-	renamed := make([]caravan.Note, len(notes))
+	j.group.mayHaveNotes.Store(true)
+	own, renamed := j.prefix(), make([]caravan.Note, len(notes))
 	for i, note := range notes {
-		renamed[i] = caravan.Note{Name: j.prefix + note.Name, Value: note.Value}
+		renamed[i] = caravan.Note{Name: own + note.Name, Value: note.Value}
 	}
 	return renamed
 }

@@ -58,7 +58,10 @@ type group struct {
 
 	ticket   int64 // its place in line; 0 while it is open
 	by       string
-	failures int
+	failures int32
+
+	// mayHaveNotes is false for most, whose journals then need no reading.
+	mayHaveNotes atomic.Bool
 }
 
 func newLedger(h *Holder, claim *state.Claim) *ledger {

@@ -134,12 +134,13 @@ func (l *ledger) run(ctx context.Context, g *group, stored bool) error {
 		l.putBack(g)
 		return nil
 	}
-	notes, err := l.claim.Journal().List(context.WithoutCancel(ctx), complete.journal().prefix)
+	journal := complete.journal()
+	notes, err := journal.List(context.WithoutCancel(ctx), "")
 
 	l.mu.lock()
 	defer l.mu.unlock()
 	for _, note := range notes {
-		l.write(note.Name, nil)
+		l.write(journal.prefix()+note.Name, nil)
 	}
 	l.write(noteName(groupNotes, g.number), nil)
 	l.dropMembers(g)
@@ -155,7 +156,7 @@ func (l *ledger) putBack(g *group) {
 	l.mu.lock()
 	defer l.mu.unlock()
 	g.failures++
-	g.due = time.Now().Add(afterFailure.Wait(g.failures)).UnixNano()
+	g.due = time.Now().Add(afterFailure.Wait(int(g.failures))).UnixNano()
 	l.line.running--
 	l.line.failed.Set(g)
 	l.line.blocked = l.line.blocked || l.blocks(g)

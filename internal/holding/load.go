@@ -58,6 +58,7 @@ func load(ctx context.Context, h *Holder, claim *state.Claim) (l *ledger, err er
 		case len(g.members) == 0:
 			return nil, errDamaged
 		case g.ticket != 0:
+			g.mayHaveNotes.Store(true)
 			l.line.join(g.group)
 		default:
 			open = append(open, g)
