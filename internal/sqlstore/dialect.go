@@ -76,6 +76,10 @@ type Server struct {
 	// otherwise scan the table, and wait for the locks of rows that it passes.
 	ByKey string
 
+	// FiltersLists is true if a list for a key's last column may be checked against
+	// all the rows that share the columns before it, and not looked up.
+	FiltersLists bool
+
 	// NumberedParameters is true for $1 and $2 in place of question marks.
 	NumberedParameters bool
 

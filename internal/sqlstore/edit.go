@@ -121,15 +121,32 @@ func (s *session) writeValues(ops set) error {
 func (s *session) writeNotes(ops set) error {
 	var rows []any
 	for _, op := range ops {
+		var removed []any
 		for name, note := range lastOfEachName(op.edit.Notes) {
 			if len(note.Value) > 0 {
 				rows = append(rows, op.key.space, op.key.name, name, inFull(note.Name), note.Value)
-			} else if err := s.exec(removeNote, op.key.space, op.key.name, name); err != nil {
-				return err
+			} else {
+				removed = append(removed, name)
 			}
+		}
+		if err := s.removeNamedNotes(op.key, removed); err != nil {
+			return err
 		}
 	}
 	return s.batcher().insert(s.texts[setNotes], "(?, ?, ?, ?, ?)", rows)
+}
+
+func (s *session) removeNamedNotes(key storedKey, names []any) error {
+	size := mostRows
+	if server := s.dialect.Server; server != nil && server.FiltersLists {
+		size = 1 // a record can have millions
+	}
+	for some := range slices.Chunk(names, size) {
+		if err := s.batcher().among(s.texts[removeNamedNotes], nil, some, key.space, key.name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // lastOfEachName yields notes by their indexed names. One statement cannot write a row twice.

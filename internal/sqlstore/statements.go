@@ -30,7 +30,7 @@ const (
 	removeValue
 	removeExpired
 	setNotes
-	removeNote
+	removeNamedNotes
 	removeNotes
 
 	statementCount
@@ -53,11 +53,11 @@ func statements(d Dialect) *[statementCount]string {
 	if d.Server != nil {
 		byKey = d.Server.ByKey
 	}
-	deleteAmong := func(table string) string {
+	deleteAmong := func(table, rows string) string {
 		if byKey != "" { // only this form takes a hint
-			return "DELETE " + table + " FROM " + table + " " + byKey + " WHERE " + keys
+			return "DELETE " + table + " FROM " + table + " " + byKey + " WHERE " + rows
 		}
-		return "DELETE FROM " + table + " WHERE " + keys
+		return "DELETE FROM " + table + " WHERE " + rows
 	}
 
 	all := [statementCount]string{
@@ -81,7 +81,7 @@ func statements(d Dialect) *[statementCount]string {
 		lockLeases:       "SELECT name, token FROM caravan_leases " + byKey + " WHERE " + keys + " AND ends_at > {now}",
 		replaceLease:     "UPDATE caravan_leases SET token = ?, owner = ?, ends_at = {now} + ? WHERE " + key + " AND token = ? AND ends_at = ?",
 		renewLease:       "UPDATE caravan_leases SET ends_at = {now} + ? WHERE " + held,
-		endLeases:        deleteAmong("caravan_leases"),
+		endLeases:        deleteAmong("caravan_leases", keys),
 		endLeasesOfOwner: "DELETE FROM caravan_leases WHERE owner = ?",
 		endLapsedLeases:  "DELETE FROM caravan_leases WHERE ends_at <= {now}",
 
@@ -90,9 +90,9 @@ func statements(d Dialect) *[statementCount]string {
 		removeValue:   "DELETE FROM caravan_records WHERE " + key,
 		removeExpired: "DELETE FROM caravan_records WHERE " + key + " AND keep_until <= {now}",
 
-		setNotes:    "INSERT INTO caravan_notes (space, name, note, long_note, value) VALUES {rows} " + d.OnConflict(noteKey, "value"),
-		removeNote:  "DELETE FROM caravan_notes WHERE " + key + " AND note = ?",
-		removeNotes: deleteAmong("caravan_notes"),
+		setNotes:         "INSERT INTO caravan_notes (space, name, note, long_note, value) VALUES {rows} " + d.OnConflict(noteKey, "value"),
+		removeNamedNotes: deleteAmong("caravan_notes", key+" AND note IN ({rows})"),
+		removeNotes:      deleteAmong("caravan_notes", keys),
 	}
 	if d.Server != nil {
 		all[lockLeases] += " ORDER BY name FOR UPDATE"

@@ -62,6 +62,7 @@ var dialect = sqlstore.Dialect{
 		LockSchema:         freeLocks + "; SELECT pg_advisory_xact_lock(x'6361726176616e'::bigint)", // "caravan"
 		Durable:            freeLocks + "; " + durable,
 		PlanAfresh:         "set_config('plan_cache_mode', 'force_custom_plan', true)",
+		FiltersLists:       true,
 		NumberedParameters: true,
 		DriverPrepares:     true,
 	},

@@ -82,6 +82,17 @@ func BenchmarkDuplicate(b *testing.B) {
 	}
 }
 
+func BenchmarkGetBesideLargeRecords(b *testing.B) {
+	s := open(b, newPath(b))
+	for i := range 30 {
+		check(b, s.Put(b.Context(), state.Key{Space: "large", Name: fmt.Sprint(i)}, make([]byte, 1<<20), 0))
+	}
+	for b.Loop() {
+		_, err := s.Get(b.Context(), fileKey)
+		check(b, err)
+	}
+}
+
 func BenchmarkJournal(b *testing.B) {
 	claim, err := open(b, newPath(b)).Claim(b.Context(), fileKey)
 	check(b, err)

@@ -11,13 +11,14 @@ import (
 
 var dialect = sqlstore.Dialect{
 	Schema: []string{
+		// WITHOUT ROWID would keep values among the keys, and a search would read each large one that it passes.
 		`CREATE TABLE caravan_records (
 			space BLOB, name BLOB, long_name BLOB, value BLOB NOT NULL, keep_until INTEGER,
-			PRIMARY KEY (space, name)) STRICT, WITHOUT ROWID`,
+			PRIMARY KEY (space, name)) STRICT`,
 		`CREATE INDEX caravan_records_by_end ON caravan_records (keep_until) WHERE keep_until IS NOT NULL`,
 		`CREATE TABLE caravan_notes (
 			space BLOB, name BLOB, note BLOB, long_note BLOB, value BLOB NOT NULL,
-			PRIMARY KEY (space, name, note)) STRICT, WITHOUT ROWID`,
+			PRIMARY KEY (space, name, note)) STRICT`,
 		`CREATE TABLE caravan_leases (
 			space BLOB, name BLOB, token TEXT NOT NULL, owner TEXT NOT NULL, ends_at INTEGER NOT NULL,
 			PRIMARY KEY (space, name)) STRICT, WITHOUT ROWID`,

@@ -109,6 +109,22 @@ func oneChangeWritesManyLargeNotes(f *fixture) {
 	f.holds(store, key, "", written...)
 }
 
+func oneChangeRemovesManyNotesAndNoOthers(f *fixture) {
+	store, change := f.open(), state.Change{Notes: notes("kept", "v")}
+	for i := range 150 {
+		change.Notes = append(change.Notes, notes(strconv.Itoa(i), "v")...)
+	}
+	f.write(store, key, change)
+	f.write(store, named("other"), state.Change{Notes: notes("1", "v")})
+	change.Notes = change.Notes[1:]
+	for i := range change.Notes {
+		change.Notes[i].Value = nil
+	}
+	f.write(store, key, change)
+	f.holds(store, key, "", "kept", "v")
+	f.holds(store, named("other"), "", "1", "v")
+}
+
 func aJournalReadsItsOwnNotesAndThoseOfEarlierClaims(f *fixture) {
 	s := f.stateOn(f.opener()) // not wrapped, which would hide what more the store can do
 	for _, before := range []string{"", "1"} {

@@ -27,6 +27,7 @@ func storeChecks() []func(*fixture) {
 		aChangeTouchesOnlyWhatItNames,
 		inACrowdEachAcquireGetsItsOwnAnswer,
 		inACrowdEachChangeIsFencedByItsOwnLease,
+		oneChangeRemovesManyNotesAndNoOthers,
 		oneChangeWritesManyLargeNotes,
 		aJournalReadsItsOwnNotesAndThoseOfEarlierClaims,
 		putReplacesAndRemoves,
