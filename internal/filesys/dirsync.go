@@ -11,20 +11,20 @@ import (
 
 const (
 	// A sync writes each block of the directory that has changed, so small groups cost
-	// nearly as much for each file as none. One that nobody is in a hurry for, and
-	// that was asked for during another, gathers changes for this long.
+	// nearly as much for each file as none. One that nobody is in a hurry for gathers
+	// changes for this long.
 	gatherTime = 5 * time.Millisecond
 
 	enoughFiles = 64 // end the gathering early
 )
 
-// A Pace says whether anything stands still until a sync is made.
+// A Pace says whether a sync may wait for others to share it.
 type Pace bool
 
 // The paces.
 const (
 	AtOnce    Pace = false
-	Unhurried Pace = true
+	Unhurried Pace = true // more changes are coming, and nothing stands still meanwhile
 )
 
 // DirSyncs lets all who have changed a directory share one sync of it.
@@ -81,7 +81,10 @@ func (d *DirSyncs) join(dir string, pace Pace, file File) *DirSync {
 		s = &DirSync{syncs: d, dir: dir, ended: make(chan struct{})}
 		if running == nil {
 			s.turn = make(chan struct{}, 1)
-		} else if s.turn = running.turn; pace == Unhurried {
+		} else {
+			s.turn = running.turn
+		}
+		if pace == Unhurried {
 			s.due = time.NewTimer(gatherTime)
 		}
 		d.latest[dir] = s

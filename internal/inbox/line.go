@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/turn"
 )
 
@@ -28,7 +29,8 @@ type line struct {
 	room  *semaphore.Weighted
 	share int64 // of the room, for one file at most
 
-	window atomic.Int64 // how many may wait for their turn
+	window   atomic.Int64 // how many may wait for their turn
+	inFlight atomic.Int64
 }
 
 // A ticket is one file's place in a line. It is for one goroutine.
@@ -64,8 +66,12 @@ func (l *line) join(ctx context.Context, size int64) (*ticket, error) {
 	}
 	t := &ticket{Turn: l.turns.Join(), line: l, weight: weight, joined: time.Now()}
 	t.behind = l.turns.Waiting()
+	l.inFlight.Add(1)
 	return t, nil
 }
+
+// pace is that of a sync behind the steps.
+func (l *line) pace() filesys.Pace { return l.inFlight.Load() > 1 }
 
 // sit notes that the file, ready since the given time, has got its turn.
 func (t *ticket) sit(ready time.Time) {
@@ -81,5 +87,6 @@ func (t *ticket) sit(ready time.Time) {
 // end frees the ticket's room, once its file has been put away.
 func (t *ticket) end() {
 	t.Leave()
+	t.line.inFlight.Add(-1)
 	t.line.room.Release(t.weight)
 }

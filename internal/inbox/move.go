@@ -85,7 +85,7 @@ func (d *delivery) moveTo(ctx context.Context, to *destination, announce func(pa
 			return fmt.Errorf("%s gives %s, where the file would be picked up again; change it, or leave such files out with antExclude", to.option, place)
 		}
 		if err = d.prepareName(ctx, place, announce); err == nil {
-			err = d.relocate(ctx, place, filesys.Unhurried)
+			err = d.relocate(ctx, place, d.line.pace())
 		}
 		if !errors.Is(err, errTaken) {
 			break

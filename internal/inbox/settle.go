@@ -8,7 +8,6 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
-	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/reason"
 )
 
@@ -91,7 +90,7 @@ func (d *delivery) delete(ctx context.Context) error {
 		err = ignoreMissing(d.folder.FS.Remove(ctx, at))
 	}
 	if err == nil {
-		err = d.dirs.sync(ctx, parent(at), filesys.Unhurried)
+		err = d.dirs.sync(ctx, parent(at), d.line.pace())
 	}
 	if err != nil {
 		return fmt.Errorf("delete the processed file: %w", err)

@@ -28,9 +28,10 @@ type Line struct {
 
 	mu      sync.Mutex
 	waiting []*Turn
-	seated  int     // more than seats while turns are coming back
-	aside   []*Turn // in order, until they leave, also if they have come back
-	bytes   int64   // of those
+	seated  int       // more than seats while turns are coming back
+	aside   []*Turn   // in order, until they leave, also if they have come back
+	bytes   int64     // of those
+	heldUp  time.Time // when a turn last had to wait for them in its seat
 }
 
 // NewLine returns a line that has the given number of inputs in the steps at once.
@@ -101,6 +102,9 @@ func (l *Line) ahead(t *Turn) *Turn {
 	}
 	if at <= 0 || l.seats > 1 {
 		return nil
+	}
+	if t.seated {
+		l.heldUp = time.Now()
 	}
 	return l.aside[at-1]
 }

@@ -69,7 +69,9 @@ func (t *Turn) Stay() {
 // StepAside lets the next input in, if ex is the input's own exchange. It is for a last
 // step that will run none of the user's code, and must call [Turn.ComeBack] if it fails.
 // The size is that of the body, which is kept until then.
-func (t *Turn) StepAside(ex *caravan.Exchange, size int64) (stepped bool) {
+//
+// It reports whether the step may take its time: more inputs are coming, and do not wait for it.
+func (t *Turn) StepAside(ex *caravan.Exchange, size int64) (unhurried bool) {
 	// An input that holds another could not come back past a step that waits for that one.
 	if t == nil || t.ex != ex || ex.Unit().HoldsOthers() {
 		return false
@@ -88,7 +90,7 @@ func (t *Turn) StepAside(ex *caravan.Exchange, size int64) (stepped bool) {
 	l.aside, l.bytes = append(l.aside, t), l.bytes+size
 	l.seat(t, false)
 	l.advance()
-	return true
+	return l.seated+len(l.waiting) > 0 && t.since.Sub(l.heldUp) > time.Second
 }
 
 // AwaitEarlier returns when all earlier inputs have ended their steps, so that what
