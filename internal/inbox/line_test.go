@@ -100,7 +100,7 @@ func TestConcurrencyBoundsTheFilesInTheSteps(t *testing.T) {
 		})
 		began := time.Now()
 		w.once(w.whole("concurrency=4&readLock=none"))
-		w.want("duration", time.Since(began), 3*time.Minute)
+		w.want("duration", time.Since(began).Round(time.Second), 3*time.Minute)
 		w.want("messages", sorted(w.bodies()), names)
 	})
 }

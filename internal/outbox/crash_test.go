@@ -42,6 +42,26 @@ type strike struct {
 	Mishap mishap
 }
 
+// strikeAt makes the nth call, or lets a mishap strike it.
+func strikeAt(strikes []strike, n int, call func() error) (fatal mishap, err error) {
+	i := slices.IndexFunc(strikes, func(s strike) bool { return s.Call == n })
+	if i < 0 {
+		return "", call()
+	}
+	switch m := strikes[i].Mishap; m {
+	case callFails:
+	case callIsRefused:
+		return "", fs.ErrPermission
+	case replyIsLost:
+		_ = call()
+	case killedBefore:
+		fatal = m
+	default:
+		_, fatal = call(), m
+	}
+	return fatal, errInjected
+}
+
 type scenario struct {
 	Query      string
 	Taken      bool // yesterday's file has the name, and stays
@@ -107,28 +127,14 @@ func runTrial(t checker, s scenario, turns ...[]strike) (calls int) {
 
 func (tr *trial) turn(strikes []strike) (calls int, err error) {
 	var fatal mishap
-	f := &faults{around: func(_, _ string, call func() error) error {
+	f := &faults{around: func(_, _ string, call func() error) (err error) {
 		if fatal != "" {
 			return errInjected
 		}
 		defer tr.partnerLooks()
 		calls++
-		i := slices.IndexFunc(strikes, func(s strike) bool { return s.Call == calls })
-		if i < 0 {
-			return call()
-		}
-		switch m := strikes[i].Mishap; m {
-		case callFails:
-		case callIsRefused:
-			return fs.ErrPermission
-		case replyIsLost:
-			_ = call()
-		case killedBefore:
-			fatal = m
-		default:
-			_, fatal = call(), m
-		}
-		return errInjected
+		fatal, err = strikeAt(strikes, calls, call)
+		return err
 	}}
 	process, err := build(filesys.Folder{FS: faultyFS{tr.disk, f}, Dir: "out"}, nil, tr.Query)
 	must(tr.t, err)

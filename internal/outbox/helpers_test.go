@@ -60,7 +60,7 @@ func build(folder filesys.Folder, appends *Appends, query string) (caravan.Proce
 	if err != nil {
 		return nil, err
 	}
-	endpoint := &component.Endpoint{URI: uri, Step: "step", Scope: simpleScope{}, Logger: slog.New(slog.DiscardHandler)}
+	endpoint := &component.Endpoint{URI: uri, Step: "step", Last: true, Scope: simpleScope{}, Logger: slog.New(slog.DiscardHandler)}
 	options := Options{Appends: appends}
 	if err := endpoint.Decode(options.Declare()...); err != nil {
 		return nil, err
