@@ -14,7 +14,7 @@ const chartStyle = `text{font:13px system-ui,-apple-system,"Segoe UI",Helvetica,
 
 // The measures of a panel, in pixels.
 const (
-	panelWidth, labelWidth, longestBar = 450, 150, 150
+	panelWidth, labelWidth, longestBar = 450, 150, 130
 	lineHeight, barHeight, panelGap    = 20, 13, 20
 )
 

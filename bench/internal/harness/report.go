@@ -18,7 +18,7 @@ covers compiling, connecting, syncing and archiving. For Camel it runs from the 
 last input is done. For Benthos it runs while the built stream does. The ` + "`caravan`" + ` command, rclone and ` + "`sftp`" + ` are timed as whole processes.
 
 Times and rates are medians, and a ratio is of two such rates. The spread is the slowest and the fastest run. Memory is the largest peak
-resident size of any run, warm-ups included. A very slow contender gets the share of the input that its row states.`
+resident size of any run, warm-ups included. A very slow contender gets the share of the input that its row states, or only one run.`
 
 // Markdown returns the report, as sections of a page.
 func (r *Runner) Markdown(ctx context.Context, outcomes []Outcome) string {

@@ -21,6 +21,7 @@ import (
 const partitions, keys, keyPrefix = 4, 1000, "account-"
 
 func kafka() harness.Workload {
+	const skipsFailures = "By default it commits past a record that failed"
 	return harness.Workload{
 		Name: "kafka", Title: "Kafka, topic to topic", Unit: "messages", Small: 5000, Full: 500_000, Stage: stageTopics,
 		About: "Messages of 1 KiB with 1,000 keys are copied between topics of 4 partitions, by a new group that reads what is committed " +
@@ -29,11 +30,11 @@ func kafka() harness.Workload {
 			caravan("caravan-kafka", "copy"),
 			{
 				Name: "camel", Label: "Camel, batches", Program: harness.Java("kafka-batches"), Warmups: []int{5},
-				Setup: "`batching` of 2,000 records, 1 MB producer batches, a commit after each",
+				Setup: "`batching` of 2,000 records, 1 MB producer batches, a commit after each", Weaker: skipsFailures,
 			},
 			{
-				Name: "camel-single", Label: "Camel, one by one", Program: harness.Java("kafka"), Share: 50, Warmups: []int{2},
-				Setup: "An exchange for each record, `lingerMs=0`. Joining the group is left out", Weaker: "By default it commits past a record that failed",
+				Name: "camel-single", Label: "Camel, one by one", Program: harness.Java("kafka"), Share: 50, Warmups: []int{2}, Once: true,
+				Setup: "An exchange for each record, `lingerMs=0`. Joining the group is left out", Weaker: skipsFailures,
 			},
 			bare("bare-clients", "kafka", "franz-go: poll, produce, flush, commit", ""),
 		},

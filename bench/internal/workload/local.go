@@ -30,7 +30,7 @@ func split() harness.Workload {
 			},
 			{
 				Name: "benthos", Label: "Benthos", Program: harness.Go("benthos", "split", "GOGC=400"), Source: harness.Kept, Unordered: true,
-				Setup: "A scanner and a processor in Go, on batches of 1,000 lines, `GOGC=400`", Weaker: noProgress + ". Does not archive",
+				Setup: "A scanner and a processor in Go, on batches of 1,000 lines, `auto_replay_nacks: false`, `GOGC=400`", Weaker: noProgress + ". Does not archive",
 			},
 			{
 				Name: "watermill", Label: "Watermill", Program: harness.Go("watermill", "split"), Share: 4,
@@ -128,7 +128,7 @@ func localFiles() harness.Workload {
 			},
 			{
 				Name: "benthos", Label: "Benthos", Program: harness.Go("benthos", "files", "GOGC=400"), Source: harness.Deleted,
-				Setup: "`GOGC=400`", Weaker: "Syncs nothing, shows partial files, and deletes the source",
+				Setup: "`auto_replay_nacks: false`, `GOGC=400`", Weaker: "Syncs nothing, shows partial files, and deletes the source",
 			},
 			bare("bare-local", "files", "16 goroutines sync each copy, and the folder once for 256", "Keeps no state, and overwrites"),
 		},

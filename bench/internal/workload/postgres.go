@@ -25,7 +25,7 @@ func postgres() harness.Workload {
 		Contenders: []harness.Contender{
 			ours,
 			{
-				Name: "camel-idempotent", Label: "Camel, idempotent", Program: harness.Java("insert-idempotent"), Share: 100, Warmups: []int{1},
+				Name: "camel-idempotent", Label: "Camel, idempotent", Program: harness.Java("insert-idempotent"), Share: 125, Warmups: []int{1},
 				Setup:  "The JDBC idempotent consumer and an insert for each record, on a HikariCP pool",
 				Weaker: "A crash between the key and the row loses that record",
 			},

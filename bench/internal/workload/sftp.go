@@ -52,7 +52,8 @@ func sftpFiles(roundTrip time.Duration) harness.Workload {
 	var flags []string
 	if roundTrip > 0 {
 		camel.Share, camel.Connects, openssh.Share, openssh.Connects = 80, true, 50, true
-		flags = []string{"--transfers=32", "--checkers=32"}
+		rclone.Once, openssh.Once = true, true              // they wait for the link, which does not vary
+		flags = []string{"--transfers=32", "--checkers=32"} // 16 and 64 are no faster: it moves one file in each round trip
 		targets = []harness.Target{harness.Times(150, "camel"), harness.Times(20, "rclone")}
 	} else {
 		camel.Warmups = []int{1}
@@ -92,6 +93,8 @@ func sftpLarge(way direction, roundTrip time.Duration) harness.Workload {
 		targets, warmups = []harness.Target{harness.Times(5, "camel"), harness.Times(1.5, "rclone")}, []int{8}
 	}
 	flags := []string{"--sftp-chunk-size=255k", "--multi-thread-cutoff=64M"}
+	plain := bare("bare-clients", task, "pkg/sftp, on one channel", showsPartial)
+	plain.Once = roundTrip > 0
 
 	return overLink(harness.Workload{
 		Name: "sftp-" + string(way), Title: title, Unit: "MiB", Small: 4, Full: 256,
@@ -109,9 +112,9 @@ func sftpLarge(way direction, roundTrip time.Duration) harness.Workload {
 			},
 			{
 				Name: "openssh", Label: "OpenSSH sftp", Program: sftpBatch(copyOne(way)), Source: harness.Kept,
-				Setup: openSSHSetup, Weaker: showsPartial + ". Does not archive",
+				Setup: openSSHSetup, Weaker: showsPartial + ". Does not archive", Once: roundTrip > 0,
 			},
-			bare("bare-clients", task, "pkg/sftp, on one channel", showsPartial),
+			plain,
 		},
 		Targets: append(targets, harness.UnderMiB(64)),
 	}, roundTrip)

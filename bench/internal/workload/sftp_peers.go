@@ -23,7 +23,7 @@ func sftpBatch(script func(job.Job) string) harness.Program {
 		return []string{
 			tools.Path(harness.OpenSSH), "-q", "-F", "none", "-R", "256", "-c", cipher, "-i", t.KeyFile, "-b", batch,
 			"-o", "IdentitiesOnly=yes", "-o", "UserKnownHostsFile=" + t.KnownHostsFile, "-o", "UpdateHostKeys=no",
-			"-o", "KexAlgorithms=curve25519-sha256", // its default takes 0.1 s longer
+			"-o", "KexAlgorithms=curve25519-sha256", // quicker than its default
 			"sftp://" + t.User + "@" + t.Addr,
 		}, os.WriteFile(batch, []byte(script(t.Job)), 0o600)
 	}}

@@ -33,7 +33,7 @@ const (
 	noSync     = "Syncs nothing, so a power cut can lose an archived file's copy"
 )
 
-// smallHeap is the JVM's best on a stream of small records. With a larger heap it is slower.
+// smallHeap is the JVM's best on a stream of small records.
 var smallHeap = []string{"-Xmx64m", "-XX:+UseSerialGC"}
 
 func caravan(program harness.Tool, task string) harness.Contender {

@@ -48,7 +48,7 @@ func yaml() harness.Workload {
 		Contenders: []harness.Contender{
 			{Name: "caravan", Label: "Caravan", Program: command(false), Setup: "`caravan run --once`, with its start and a new state"},
 			{
-				Name: "camel", Label: "Camel", Program: harness.Java("yaml", smallHeap...), Warmups: []int{5},
+				Name: "camel", Label: "Camel", Program: harness.Java("yaml", smallHeap...), Share: 2, Warmups: []int{3},
 				Setup: "No stream caching, `-Xmx64m -XX:+UseSerialGC`", Weaker: noProgress,
 			},
 			bare("bare-local", "convert", "`encoding/csv` and `encoding/json`", noProgress),
