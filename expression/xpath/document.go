@@ -57,7 +57,7 @@ func (b *builder) take(token xmlformat.Token) error {
 	}
 	switch raw := token.Raw.(type) {
 	case xml.StartElement:
-		b.parent = b.add(newElement(raw, token), token)
+		b.parent = b.add(newElement(raw, token.Resolved()), token)
 		b.attributes += len(raw.Attr)
 	case xml.EndElement:
 		b.spans[b.parent.LineNumber].end = token.End
@@ -77,28 +77,15 @@ func (b *builder) add(child *xmlquery.Node, at xmlformat.Token) *xmlquery.Node {
 	return child
 }
 
-func newElement(tag xml.StartElement, at xmlformat.Token) *xmlquery.Node {
+func newElement(written, resolved xml.StartElement) *xmlquery.Node {
 	element := &xmlquery.Node{
-		Type: xmlquery.ElementNode, Data: tag.Name.Local, Prefix: tag.Name.Space, NamespaceURI: namespaceOf(tag.Name.Space, at),
-		Attr: make([]xmlquery.Attr, len(tag.Attr)),
+		Type: xmlquery.ElementNode, Data: written.Name.Local, Prefix: written.Name.Space, NamespaceURI: resolved.Name.Space,
+		Attr: make([]xmlquery.Attr, len(written.Attr)),
 	}
-	for i, attribute := range tag.Attr {
-		element.Attr[i] = xmlquery.Attr{Name: attribute.Name, Value: attribute.Value}
-		if prefix := attribute.Name.Space; prefix != "" { // the default namespace is not for attributes
-			element.Attr[i].NamespaceURI = namespaceOf(prefix, at)
-		}
+	for i, attribute := range written.Attr {
+		element.Attr[i] = xmlquery.Attr{Name: attribute.Name, Value: attribute.Value, NamespaceURI: resolved.Attr[i].Name.Space}
 	}
 	return element
-}
-
-func namespaceOf(prefix string, at xmlformat.Token) string {
-	switch prefix {
-	case "xml":
-		return xmlNamespace
-	case "xmlns":
-		return prefix
-	}
-	return at.Namespace(prefix)
 }
 
 // isEmpty reports whether the root element holds no element and no text.

@@ -125,7 +125,7 @@ func (t *table) seemsHeader(candidate row, below []row) bool {
 		return false
 	}
 	for i, cell := range candidate.cells {
-		if allFigures(below, i) && !noFigure.MatchString(cell) {
+		if !noFigure.MatchString(cell) && allFigures(below, i) {
 			return true
 		}
 	}

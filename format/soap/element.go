@@ -1,10 +1,14 @@
 package soap
 
 import (
+	"context"
 	"encoding/xml"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/caravan/caravan"
+	xmlformat "github.com/caravan/caravan/format/xml"
 )
 
 // maxChildren bounds header blocks and the entries of a fault's detail.
@@ -23,28 +27,48 @@ func (a attributes) get(name xml.Name) (string, bool) {
 // An element is one whose content is kept as it was written.
 type element struct {
 	XMLName xml.Name
-	Attr    attributes `xml:",any,attr"`
-	Inner   string     `xml:",innerxml"`
+	Attr    attributes
+	Inner   string
+
+	// Children has one more than maxChildren at most, which shows that there are too many.
+	Children []element
+
+	from, to int // of Inner, in the document
 }
 
-// A parent is an element whose children are looked at one by one.
-type parent[T any] struct {
-	XMLName  xml.Name
-	Attr     attributes  `xml:",any,attr"`
-	Children children[T] `xml:",any"`
-}
-
-// children keeps one more than maxChildren at most, which shows that there are too many.
-type children[T any] []T
-
-func (c *children[T]) UnmarshalXML(d *xml.Decoder, start xml.StartElement) error {
-	if len(*c) > maxChildren {
-		return d.Skip()
+// outline runs format/xml, with all its checks, on a body, and returns its root
+// element with so many levels of children.
+func outline(ctx context.Context, body any, levels int, limits ...xmlformat.Option) (element, error) {
+	open, depth := make([]element, 1, levels+2), 0 // the first stands for the document
+	text, err := xmlformat.Document(ctx, caravan.NewExchange(body), func(token xmlformat.Token) error {
+		switch token.Raw.(type) {
+		case xml.StartElement:
+			if depth++; depth <= levels+1 {
+				tag := token.Resolved()
+				open = append(open, element{XMLName: tag.Name, Attr: tag.Attr, from: token.End})
+			}
+		case xml.EndElement:
+			if depth--; depth <= levels {
+				parent, child := &open[depth], open[depth+1]
+				if child.to, open = token.Start, open[:depth+1]; len(parent.Children) <= maxChildren {
+					parent.Children = append(parent.Children, child)
+				}
+			}
+		}
+		return nil
+	}, limits...)
+	if err != nil {
+		return element{}, err
 	}
-	var child T
-	err := d.DecodeElement(&child, &start)
-	*c = append(*c, child)
-	return err
+	open[0].fill(text)
+	return open[0].Children[0], nil
+}
+
+func (e *element) fill(document string) {
+	e.Inner = document[e.from:e.to]
+	for i := range e.Children {
+		e.Children[i].fill(document)
+	}
 }
 
 // A scope maps prefixes to namespaces. "" is the default namespace.

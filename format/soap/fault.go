@@ -97,19 +97,17 @@ func DetailAs[T any](fault *Fault) (value T, err error) {
 
 func describe(name xml.Name) string { return "{" + name.Space + "}" + name.Local }
 
-// wireFault has the elements of both versions.
+// wireFault has the elements of both versions, but for the detail.
 type wireFault struct {
 	Attr attributes `xml:",any,attr"`
 
-	Code11   qualifiedName   `xml:"faultcode"`
-	Reason11 string          `xml:"faultstring"`
-	Role11   string          `xml:"faultactor"`
-	Detail11 parent[element] `xml:"detail"`
+	Code11   qualifiedName `xml:"faultcode"`
+	Reason11 string        `xml:"faultstring"`
+	Role11   string        `xml:"faultactor"`
 
-	Code    *wireCode       `xml:"Code"`
-	Reasons []string        `xml:"Reason>Text"`
-	Role    string          `xml:"Role"`
-	Detail  parent[element] `xml:"Detail"`
+	Code    *wireCode `xml:"Code"`
+	Reasons []string  `xml:"Reason>Text"`
+	Role    string    `xml:"Role"`
 }
 
 type wireCode struct {
@@ -130,13 +128,18 @@ func (m *message) fault(ctx context.Context) error {
 	if m.body == nil || m.body.XMLName != m.version.name("Fault") {
 		return nil
 	}
-	wire, err := unmarshal[wireFault](ctx, m.body.standalone(m.bodyScope))
+	text := m.body.standalone(m.bodyScope)
+	wire, err := unmarshal[wireFault](ctx, text)
 	if err != nil {
 		return err
 	}
-	f, in, detail := &Fault{received: true, private: true}, scope{}.with(wire.Attr), wire.Detail
+	parts, err := outline(ctx, text, 2)
+	if err != nil {
+		return err
+	}
+	f, in, detailName := &Fault{received: true, private: true}, scope{}.with(wire.Attr), "Detail"
 	if m.version == V11 {
-		f.Reason, f.Role, detail = wire.Reason11, wire.Role11, wire.Detail11
+		f.Reason, f.Role, detailName = wire.Reason11, wire.Role11, "detail"
 		f.setCode11(in.with(wire.Code11.Attr).resolve(wire.Code11.Text))
 	} else {
 		f.Role = wire.Role
@@ -146,9 +149,12 @@ func (m *message) fault(ctx context.Context) error {
 		f.setCode12(wire.Code, in)
 	}
 	f.Subcodes = f.Subcodes[:min(len(f.Subcodes), maxSubcodes)]
-	in = in.with(detail.Attr)
-	for _, entry := range detail.Children {
-		f.Detail = append(f.Detail, entry.standalone(in))
+	if i := slices.IndexFunc(parts.Children, func(part element) bool { return part.XMLName.Local == detailName }); i >= 0 {
+		detail := parts.Children[i]
+		in = in.with(detail.Attr)
+		for _, entry := range detail.Children {
+			f.Detail = append(f.Detail, entry.standalone(in))
+		}
 	}
 	return f
 }

@@ -1,6 +1,7 @@
 package soap
 
 import (
+	"bufio"
 	"context"
 	"encoding/xml"
 	"errors"
@@ -104,7 +105,7 @@ func (s *settings) parse(ctx context.Context, body any) (*message, error) {
 	if body == nil {
 		return nil, senderFault("there is no envelope")
 	}
-	root, err := unmarshal[parent[parent[element]]](ctx, body, s.limits...)
+	root, err := outline(ctx, body, 2, s.limits...)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +143,7 @@ func hasDoctype(body any) bool {
 		return false
 	}
 	defer text.Close()
-	decoder := xml.NewDecoder(text)
+	decoder := xml.NewDecoder(bufio.NewReaderSize(text, 256)) // the root usually starts within that
 	decoder.CharsetReader = func(_ string, same io.Reader) (io.Reader, error) { return same, nil }
 	for {
 		token, _ := decoder.RawToken()

@@ -123,7 +123,7 @@ func isText[T any]() bool { return reflect.TypeFor[T]() == reflect.TypeFor[strin
 
 // Validate reports a mistake in the options or in T.
 func (f *Format[T]) Validate() error {
-	mistakes := []error{f.version.validate(), xml.Of[element](f.limits...).Validate()}
+	mistakes := []error{f.version.validate(), xml.Of[struct{}](f.limits...).Validate()}
 	if strings.ContainsFunc(f.action, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }) {
 		mistakes = append(mistakes, fmt.Errorf("the Action %q is not a URI", f.action))
 	}

@@ -29,7 +29,7 @@ func (f *Format[T]) Marshal(ctx context.Context, ex *caravan.Exchange) error {
 	case ex.Body() == nil:
 	case isText[T]():
 		var root element
-		root, err = unmarshal[element](ctx, ex.Body(), f.limits...) // so that text cannot close the Body
+		root, err = outline(ctx, ex.Body(), 0, f.limits...) // so that text cannot close the Body
 		body = root.standalone(nil)
 	default:
 		body, err = marshal[T](ctx, ex.Body(), f.unqualified)
@@ -96,7 +96,7 @@ func (s *settings) elementOf(ctx context.Context, value any) (element, error) {
 
 // ownElement reads what the route itself has made, to which no limit of size applies.
 func ownElement(ctx context.Context, text any) (element, error) {
-	return unmarshal[element](ctx, text, xml.MaxRecordSize(math.MaxInt32))
+	return outline(ctx, text, 0, xml.MaxRecordSize(math.MaxInt32))
 }
 
 func marshal[T any](ctx context.Context, value any, unqualified bool) (string, error) {

@@ -14,11 +14,17 @@ type Token struct {
 	scope      *scope
 }
 
-// Namespace returns what the document has declared for a prefix where the token
-// stands, or "". The prefix "" is that of the default namespace.
-func (t Token) Namespace(prefix string) string {
-	uri, _ := t.scope.resolve(prefix)
-	return uri
+// Resolved returns a start tag with namespaces in place of its prefixes, as
+// [xml.Decoder.Token] would. Its attributes are its own.
+func (t Token) Resolved() xml.StartElement {
+	tag := t.Raw.(xml.StartElement).Copy()
+	tag.Name.Space, _ = t.scope.resolve(tag.Name.Space)
+	for i := range tag.Attr {
+		if name := &tag.Attr[i].Name; name.Space != "" && name.Space != "xmlns" { // the default namespace is not for attributes
+			name.Space, _ = t.scope.resolve(name.Space)
+		}
+	}
+	return tag
 }
 
 // Document returns the root element of the exchange's body as it was written, in

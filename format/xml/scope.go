@@ -53,8 +53,11 @@ func (s *scope) resolve(prefix string) (string, error) {
 			return b.uri, nil
 		}
 	}
-	if prefix == "" || prefix == "xml" || prefix == "xmlns" {
+	switch prefix {
+	case "", "xmlns":
 		return "", nil
+	case "xml":
+		return "http://www.w3.org/XML/1998/namespace", nil
 	}
 	return "", errors.New("a namespace prefix is not declared")
 }
