@@ -73,6 +73,14 @@ func (ex *Exchange) Carry(inputID string) {
 	ex.visits = &next
 }
 
+// CarryOn is [Exchange.Carry] for what a copy has taken in, whose result the exchange
+// goes on with. The mark is that copy's [Bearing.Carried].
+func (ex *Exchange) CarryOn(mark uint32) {
+	if mark != 0 {
+		ex.Carry(strconv.FormatUint(uint64(mark), 36))
+	}
+}
+
 // A Bearing is what goes into the id of a visit, beside the message and the step.
 type Bearing struct {
 	Path    uint32 `json:"path,omitempty"`    // see [Exchange.Within]

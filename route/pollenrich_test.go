@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/aggregate"
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/component/file"
 	"github.com/caravan/caravan/component/queue"
@@ -215,5 +216,70 @@ func TestSendWithAnotherPolledMessageIsNoRepeat(t *testing.T) {
 		r.mustSend("", route.WithMessageID("m"))
 		equal(t, "left to poll", len(r.entries("pile")), 0)
 		equal(t, "sent with another", len(r.entries("out")), 2)
+	})
+}
+
+func TestSendAfterABlockThatPolledAnotherMessageIsNoRepeat(t *testing.T) {
+	poll, other := route.Do().To("direct:poll"), route.Do().To("mock:other")
+	for name, steps := range map[string]func(*route.Route) *route.Route{
+		"Multicast": func(r *route.Route) *route.Route { return r.Multicast(other, poll) },
+		"nested": func(r *route.Route) *route.Route {
+			return r.Multicast(other, route.Do().Multicast(other, poll), route.Parallel(2))
+		},
+		"RecipientList":  func(r *route.Route) *route.Route { return r.RecipientList(route.Constant("mock:other,direct:poll")) },
+		"Enrich":         func(r *route.Route) *route.Route { return r.Enrich("direct:poll") },
+		"Enrich by seda": func(r *route.Route) *route.Route { return r.Enrich("seda:poll?waitForTaskToComplete=Always") },
+		"Split": func(r *route.Route) *route.Route {
+			return r.Split(route.Lines(), poll, route.AggregationStrategy(aggregate.UseLatest()))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				st := memory.New()
+				t.Cleanup(func() { _ = st.Close() })
+				r := newRigOn(t, st, &tray{}, withQueuesAndSeda(), route.From("seda:poll").To("direct:poll"), route.From("direct:poll").PollEnrich("queue:pile"),
+					steps(route.From("direct:in")).To("queue:out").Process(failing(errDown).Process))
+				for _, body := range []string{"first", "second"} {
+					for _, left := range r.entries("pile") { // another consumer takes it
+						if err := r.operator().Resolve(t.Context(), left.Key); err != nil {
+							t.Fatal(err)
+						}
+					}
+					if err := r.Send(t.Context(), "queue:pile", body); err != nil {
+						t.Fatal(err)
+					}
+					equal(t, "failed", r.send("m", route.WithMessageID("m")) != nil, body == "first")
+				}
+				equal(t, "left to poll, and sent", []int{len(r.entries("pile")), len(r.entries("out"))}, []int{0, 2})
+			})
+		})
+	}
+}
+
+func TestSendAfterAFinishedBranchThatPolledIsARepeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newQueueRig(t, "m", route.From("tray:in").Multicast(route.Do().To("mock:other"), route.Do().PollEnrich("queue:pile")).
+			To("queue:out").Process(failing(errDown).Process))
+		for _, body := range []string{"first", "second"} {
+			if err := r.Send(t.Context(), "queue:pile", body); err != nil {
+				t.Fatal(err)
+			}
+		}
+		r.mustFailOnce(errDown)
+		r.mustRunOnce()
+		equal(t, "left to poll, and sent", []int{len(r.entries("pile")), len(r.entries("out"))}, []int{1, 1})
+	})
+}
+
+func TestSendThatLacksWhatABranchPolledIsARepeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newQueueRig(t, nil, route.From("direct:in").Multicast(route.Do().PollEnrich("queue:pile"), route.Do().To("mock:other")).To("queue:out"))
+		for _, body := range []string{"first", "second"} {
+			if err := r.Send(t.Context(), "queue:pile", body); err != nil {
+				t.Fatal(err)
+			}
+			r.mustSend("m", route.WithMessageID("m"))
+		}
+		equal(t, "sent", len(r.entries("out")), 1)
 	})
 }

@@ -133,6 +133,7 @@ func (p *producer) call(ctx context.Context, ex *caravan.Exchange, m *message) e
 		return err
 	}
 	ex.SetMessage(m.ex.Message())
+	ex.CarryOn(m.ex.Bearing().Carried)
 	if result.Outcome != caravan.Completed { // as after a call of direct:
 		ex.SetFailure(m.ex.Failure())
 		ex.Stop()

@@ -22,8 +22,9 @@ type document struct {
 }
 
 type entry struct {
-	Failed bool          `json:"failed,omitempty"` // and was dealt with
-	Result *storedResult `json:"result,omitempty"`
+	Failed  bool          `json:"failed,omitempty"` // and was dealt with
+	Result  *storedResult `json:"result,omitempty"`
+	Carried uint32        `json:"carried,omitempty"` // see [caravan.Bearing]
 }
 
 // A ledger knows which branches of one message are finished.

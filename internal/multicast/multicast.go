@@ -239,19 +239,19 @@ func (t *turn) record(ctx context.Context, memo split.Memo, ends []end, comesAga
 }
 
 func (t *turn) gather(ctx context.Context, ends []end) error {
-	fold, missing := aggregate.Start(t.Strategy, t.parent.Message()), 0
+	fold, missing := split.StartFold(t.Strategy, t.parent), 0
 	for i, e := range ends {
 		switch {
 		case !e.passed:
 			missing++
 		case e.ex != nil:
-			fold.Add(e.ex.Message())
+			fold.Add(e.ex.Message(), e.ex.Bearing().Carried)
 		default:
 			result, err := t.resultOf(i)
 			if err != nil {
 				return t.Handler.Abandon(ctx, t.parent, t.Name, err)
 			}
-			fold.Add(result)
+			fold.Add(result, t.ledger.earlier[t.branches[i].Name].Carried)
 		}
 	}
 	return split.Gather(ctx, t.Handler, t.Name, t.parent, &fold, missing)
@@ -265,7 +265,7 @@ func (s *Step) runWithin(ctx context.Context, ex *caravan.Exchange, branches []B
 	}
 	start, failure := ex.Message(), ex.Failure()
 	index, complete := ex.Property(caravan.PropertyMulticastIndex), ex.Property(caravan.PropertyMulticastComplete)
-	fold := aggregate.Start(s.Strategy, start)
+	fold := split.StartFold(s.Strategy, ex)
 	for i, branch := range branches {
 		ex.SetMessage(start)
 		ex.SetProperty(caravan.PropertyMulticastIndex, i)
@@ -274,7 +274,7 @@ func (s *Step) runWithin(ctx context.Context, ex *caravan.Exchange, branches []B
 			return err
 		}
 		ex.Restore(ex.Snapshot()) // a Stop ends only its branch
-		fold.Add(ex.Message())
+		fold.Add(ex.Message(), 0) // ex carries what it has polled
 	}
 	ex.SetProperty(caravan.PropertyMulticastIndex, index)
 	ex.SetProperty(caravan.PropertyMulticastComplete, complete)

@@ -48,7 +48,7 @@ func (t *turn) entryOf(i int, e end) entry {
 	if t.Strategy == aggregate.UseLatest() && i < len(t.branches)-1 {
 		limit = largestPartResult // it is needed only if all later branches fail
 	}
-	return entry{Result: t.store(e.ex, limit)}
+	return entry{Result: t.store(e.ex, limit), Carried: e.ex.Bearing().Carried}
 }
 
 const propertyKept = "CamelBranchKept"

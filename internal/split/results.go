@@ -2,7 +2,9 @@ package split
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"sync"
 
@@ -23,20 +25,45 @@ var (
 		progress.ErrCannotResume)
 )
 
+// A Fold gathers the results of parts or branches, and the inputs that they have polled.
+type Fold struct {
+	strategy aggregate.Strategy
+	messages aggregate.Fold
+	carried  uint32
+}
+
+// StartFold returns the fold for the copies of parent.
+func StartFold(strategy aggregate.Strategy, parent *caravan.Exchange) Fold {
+	return Fold{strategy: strategy, messages: aggregate.Start(strategy, parent.Message())}
+}
+
+// Add takes the next result, with its [caravan.Bearing.Carried]. That of a result which the
+// strategy drops must not count, or a later send would not be known as a repeat.
+func (f *Fold) Add(result caravan.Message, carried uint32) {
+	f.messages.Add(result)
+	switch {
+	case carried == 0 && f.carried == 0, f.strategy == aggregate.UseOriginal():
+	case f.strategy == aggregate.UseLatest():
+		f.carried = carried
+	default:
+		f.carried = crc32.Update(f.carried, crc32.IEEETable, binary.BigEndian.AppendUint32(nil, carried))
+	}
+}
+
 // results folds the parts of one turn in their order, whichever order they end in.
 type results struct {
 	lost bool // some finished in an earlier turn
 
 	mu      sync.Mutex
 	moved   sync.Cond
-	fold    aggregate.Fold
+	fold    Fold
 	next    int
 	ahead   map[int]*caravan.Exchange // nil for a part that gives nothing
 	missing int
 }
 
 func newResults(strategy aggregate.Strategy, parent *caravan.Exchange) *results {
-	r := &results{fold: aggregate.Start(strategy, parent.Message()), ahead: map[int]*caravan.Exchange{}}
+	r := &results{fold: StartFold(strategy, parent), ahead: map[int]*caravan.Exchange{}}
 	r.moved.L = &r.mu
 	return r
 }
@@ -62,7 +89,7 @@ func (r *results) add(part task, passed bool) {
 	}
 	for ready := true; ready; ex, ready = r.ahead[r.next] {
 		if ex != nil {
-			r.fold.Add(ex.Message())
+			r.fold.Add(ex.Message(), ex.Bearing().Carried)
 		}
 		delete(r.ahead, r.next)
 		r.next++
@@ -87,12 +114,13 @@ func (t *turn) gather(ctx context.Context) error {
 // Gather makes the result of a fold the exchange's message, and tells of the results
 // that it lacks. If the strategy has failed, so does the message: to redeliver it, or
 // to replay it from a dead letter, would send again what has been sent.
-func Gather(ctx context.Context, handler *errorhandler.Handler, step string, ex *caravan.Exchange, fold *aggregate.Fold, missing int) error {
-	result, err := fold.Result()
+func Gather(ctx context.Context, handler *errorhandler.Handler, step string, ex *caravan.Exchange, fold *Fold, missing int) error {
+	result, err := fold.messages.Result()
 	if err != nil {
 		return handler.Abandon(ctx, ex, step, fmt.Errorf("the aggregation strategy failed: %w", err))
 	}
 	ex.SetMessage(result)
+	ex.CarryOn(fold.carried)
 	if missing == 0 {
 		ex.SetProperty(caravan.PropertyMissingResults, nil)
 		return nil
