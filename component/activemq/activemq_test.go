@@ -130,11 +130,11 @@ func TestAnIdleConnectionOutlivesItsKeepAlives(t *testing.T) {
 	}
 }
 
-func TestAMessageThatCannotBeDecodedLeavesItsSubscriptionWhole(t *testing.T) {
+func TestAMessageThatCannotBeDecodedGoesToTheErrorHandler(t *testing.T) {
 	t.Parallel()
 	b, name := services.Private(t, services.KindActiveMQ, "transformer=raw").Broker, "topic://t"
 	subscription := endpoint(b, name) + "&durableSubscriptionName=s"
-	r := rig(t, route.From(subscription).RouteID("r").To("mock:out"))
+	r := rig(t, route.DeadLetterChannel("mock:dead"), route.From(subscription).To("mock:out"))
 	r.Drain()
 
 	must := func(err error) {
@@ -151,11 +151,21 @@ func TestAMessageThatCannotBeDecodedLeavesItsSubscriptionWhole(t *testing.T) {
 	sender, err := session.NewSender(t.Context(), name, nil)
 	must(err)
 	keyedByBytes := map[any]any{&[]byte{1}: 1} // valid AMQP, but no Go map
-	must(sender.Send(t.Context(), &amqp.Message{Header: &amqp.MessageHeader{Durable: true}, Value: keyedByBytes}, nil))
+	large := strings.Repeat("x", 200_000)      // in several frames
+	for _, body := range []any{"before", []any{large, keyedByBytes}, large} {
+		must(sender.Send(t.Context(), &amqp.Message{Header: &amqp.MessageHeader{Durable: true}, ApplicationProperties: map[string]any{"from": "bank"}, Value: body}, nil))
+	}
 
-	r.Start()
-	r.AwaitProblem("invalid map key")
-	r.Until("it has come three times", func() bool { return r.Counts()["r"].Faults >= 3 })
+	r.Drain()
+	r.Drain() // finds nothing more
+	if got := r.Texts("out"); !slices.Equal(got, []string{"before", large}) {
+		t.Errorf("%d other messages came whole", len(got))
+	}
+	dead := r.Await("dead", 1)
+	uplinktest.WantError(t, dead[0].Err(), "invalid map key")
+	if len(dead) != 1 || dead[0].Header("from") != "bank" || !strings.Contains(r.Texts("dead")[0], large) {
+		t.Errorf("%d dead letters, the first from %v", len(dead), dead[0].Header("from"))
+	}
 }
 
 func TestASelectorLeavesOtherMessagesOnTheQueue(t *testing.T) {

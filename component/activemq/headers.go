@@ -109,6 +109,7 @@ func propertyValue(value any) any {
 
 func deliveryOf(message *amqp.Message) *broker.Delivery {
 	d := &broker.Delivery{Native: message, Redelivered: true} // the count starts again with each link
+	d.Err = decodeMessage(message)
 	for _, name := range slices.Sorted(maps.Keys(message.ApplicationProperties)) {
 		d.Headers = append(d.Headers, broker.Header{Name: name, Value: message.ApplicationProperties[name]})
 	}

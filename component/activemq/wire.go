@@ -6,19 +6,17 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync/atomic"
 )
 
 // From the AMQP 1.0 standard, parts 1.6 and 2.3.
-const (
-	frameHeaderSize = 8
-	typeInt         = 0x71
-	typeChar        = 0x73 // as wide as an int
-)
+const frameHeaderSize = 8
 
 var (
 	transferFrame = []byte{0x00, 0x53, 0x14}
 	detachFrame   = []byte{0x00, 0x53, 0x16}
+	dataSection   = []byte{0x00, 0x53, 0x75, 0xb0} // and four bytes of length
 )
 
 // maxFrameSize is the largest frame that the broker is told it may send.
@@ -26,18 +24,17 @@ const maxFrameSize = 64 << 10
 
 var errDetach = errors.New("the connection was dropped in place of its link")
 
-// A wire stands between the socket and the library, which has two faults
-// that together would lose messages. It cannot decode a char, which a JMS MapMessage
-// or StreamMessage may hold. And on what it cannot decode it closes the link, which
-// deletes a durable subscription with all its messages.
+// A wire stands between the socket and the library, which closes its link at a message
+// that it cannot decode. That would stop the route, and delete a durable subscription
+// with all its messages.
 //
-// So a wire turns each char into an int, and fails rather than pass on a detach.
+// So a wire wraps each piece of a message as opaque data, for [decodeMessage] to read,
+// and fails rather than pass on a detach.
 type wire struct {
 	net.Conn
 	attached atomic.Bool
 
 	frame, unread []byte
-	messages      scanner // of the one link, whose transfers follow one another
 }
 
 // Write gets one whole frame at a time.
@@ -62,7 +59,7 @@ func (w *wire) Read(p []byte) (int, error) {
 
 func (w *wire) readFrame() error {
 	if w.frame == nil {
-		w.frame = make([]byte, maxFrameSize)
+		w.frame = make([]byte, maxFrameSize+len(dataSection)+4)
 	}
 	w.frame = w.frame[:frameHeaderSize]
 	if _, err := io.ReadFull(w.Conn, w.frame); err != nil || bytes.HasPrefix(w.frame, []byte("AMQP")) {
@@ -77,7 +74,10 @@ func (w *wire) readFrame() error {
 		return err
 	}
 	if fields, ok := bytes.CutPrefix(frameBody(w.frame), transferFrame); ok {
-		w.messages.replaceChars(afterList(fields))
+		length := len(afterList(fields))
+		wrapper := binary.BigEndian.AppendUint32(slices.Clip(dataSection), uint32(length)) //nolint:gosec // it is within the frame
+		w.frame = slices.Insert(w.frame, len(w.frame)-length, wrapper...)
+		binary.BigEndian.PutUint32(w.frame, uint32(len(w.frame))) //nolint:gosec // likewise
 	}
 	return nil
 }
@@ -99,36 +99,4 @@ func afterList(data []byte) []byte {
 		end = 5 + int64(binary.BigEndian.Uint32(data[1:]))
 	}
 	return data[min(end, int64(len(data))):]
-}
-
-// A scanner walks over encoded values, which may be cut anywhere. It steps into lists
-// and maps, and so needs no stack.
-type scanner struct {
-	lengthBytes int   // yet to be read
-	skip        int64 // bytes before the next type code; while lengthBytes > 0, the length so far
-}
-
-// By the high four bits of a type code: how many bytes follow it, or how many say how many do.
-var (
-	fixedWidths  = [16]int64{0x5: 1, 0x6: 2, 0x7: 4, 0x8: 8, 0x9: 16, 0xc: 2, 0xd: 8}
-	lengthWidths = [16]int{0xa: 1, 0xb: 4, 0xe: 1, 0xf: 4}
-)
-
-func (s *scanner) replaceChars(data []byte) {
-	for len(data) > 0 {
-		step := int64(1)
-		switch {
-		case s.lengthBytes > 0:
-			s.lengthBytes, s.skip = s.lengthBytes-1, s.skip<<8|int64(data[0])
-		case s.skip > 0:
-			step = min(s.skip, int64(len(data)))
-			s.skip -= step
-		default:
-			if data[0] == typeChar {
-				data[0] = typeInt
-			}
-			s.skip, s.lengthBytes = fixedWidths[data[0]>>4], lengthWidths[data[0]>>4]
-		}
-		data = data[step:]
-	}
 }

@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"io"
 	"net"
-	"slices"
 	"testing"
 
 	"github.com/Azure/go-amqp"
 	"pgregory.net/rapid"
 )
 
-func TestOnlyCharsAreReplacedWhereverAMessageIsCut(t *testing.T) {
+func TestOnlyCharsAreReplaced(t *testing.T) {
 	lookalikes := rapid.SliceOfN(rapid.SampledFrom([]byte{typeChar, 0, 0x53}), 0, 400)
 	value := rapid.OneOf(lookalikes.AsAny(), rapid.Just[any](int32(0x73737373)), rapid.Just[any](uint8(typeChar)), rapid.Just[any]([]int8{typeChar}),
 		rapid.Just[any](int64(typeChar)<<40), rapid.Just[any](amqp.UUID{15: typeChar}), rapid.Just[any](map[string]any{"s": "sss"}), rapid.Bool().AsAny())
@@ -26,11 +25,7 @@ func TestOnlyCharsAreReplacedWhereverAMessageIsCut(t *testing.T) {
 		if bytes.Equal(got, want) {
 			t.Fatal("the message holds no char")
 		}
-		var s scanner
-		for piece := range slices.Chunk(got, rapid.IntRange(1, 100).Draw(t, "cut")) {
-			s.replaceChars(piece)
-		}
-		if !bytes.Equal(got, want) {
+		if got = charsAsInts(got); !bytes.Equal(got, want) {
 			t.Fatalf("got %x, want %x", got, want)
 		}
 	})
@@ -43,15 +38,25 @@ type recording struct {
 
 func (r recording) Read(p []byte) (int, error) { return r.data.Read(p) }
 
-func FuzzAWirePassesOnEveryOtherByte(f *testing.F) {
+func FuzzAWireTakesAnyBytes(f *testing.F) {
 	f.Add([]byte("AMQP\x00\x01\x00\x00\x00\x00\x00\x13\x02\x00\x00\x00\x00\x53\x14\xc0\x01\x00\x73\x00\x00\x00\x41"))
 	f.Add([]byte("\x00\x00\x00\x10\x02\x00\x00\x00\x00\x53\x14\xd0\xff\xff\xff\xff"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got, _ := io.ReadAll(&wire{Conn: recording{data: bytes.NewReader(data)}})
-		for i, b := range got {
-			if b != data[i] && (b != typeInt || data[i] != typeChar) {
-				t.Fatalf("byte %d changed from %x to %x", i, data[i], b)
-			}
+		if !bytes.Contains(data, transferFrame) && !bytes.HasPrefix(data, got) {
+			t.Fatalf("%x became %x", data, got)
+		}
+	})
+}
+
+func FuzzAMessageIsDecodedOrKeptWhole(f *testing.F) {
+	f.Add([]byte("\x00\x53\x77\x74\x00\x00\x00\x01"))                         // a decimal
+	f.Add([]byte("\x00\x53\x77\xc1\x09\x02\x00\x53\x01\xc0\x02\x01\x40\x40")) // a key that holds a list
+	f.Add([]byte("\x00\x53\x77\xb1\xff"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		d := deliveryOf(&amqp.Message{Data: [][]byte{data[:len(data)/2], data[len(data)/2:]}})
+		if d.Err != nil && !bytes.Equal(d.Body, data) {
+			t.Fatalf("%x became %x", data, d.Body)
 		}
 	})
 }
