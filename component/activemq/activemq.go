@@ -4,13 +4,10 @@ package activemq
 
 import (
 	"context"
-	"errors"
 
 	"github.com/Azure/go-amqp"
 
-	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
-	"github.com/caravan/caravan/internal/broker"
 	"github.com/caravan/caravan/internal/uplink"
 )
 
@@ -39,58 +36,23 @@ const (
 // HeaderDestinationName stands in for the endpoint's queue or topic, for one send.
 const HeaderDestinationName = "CamelJmsDestinationName"
 
+type ends = uplink.Ends[settings]
+
 // A Component serves activemq: endpoints. Its producers share one connection to
 // each broker, and each consumer has its own.
 type Component struct {
+	ends
 	publishers uplink.Pool[uplink.Server, uplink.Publisher[*amqp.Message]]
 }
 
-var (
-	_ component.Source      = (*Component)(nil)
-	_ component.Destination = (*Component)(nil)
-	_ component.Channel     = (*Component)(nil)
-)
-
 // New returns the component for activemq:[queue:|topic:]NAME.
-func New() *Component { return new(Component) }
-
-// Reference describes the endpoints and their options.
-func (*Component) Reference() component.Reference {
-	s := new(settings)
-	return component.Reference{Scheme: "activemq", Syntax: syntax, Consumer: s.options(uplink.Receives), Producer: s.options(uplink.Sends)}
-}
-
-// NewConsumer returns a consumer that acknowledges each message after its route.
-func (*Component) NewConsumer(endpoint *component.Endpoint) (component.Consumer, error) {
-	s, err := decode(endpoint, uplink.Receives)
-	if err != nil {
-		return nil, err
-	}
-	return broker.NewConsumer(endpoint, s.consumer()), nil
-}
-
-// NewProducer returns a step that sends a message.
-func (c *Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor, error) {
-	s, err := decode(endpoint, uplink.Sends)
-	if err != nil {
-		return nil, err
-	}
-	return c.newProducer(endpoint, s).send, nil
-}
-
-// NewRetryChannel returns both ends of a queue. Messages wait unacknowledged at its
-// consumer, so the broker's scheduler plays no part.
-func (c *Component) NewRetryChannel(endpoint *component.Endpoint) (caravan.Processor, component.Consumer, error) {
-	s, err := decode(endpoint, uplink.Sends|uplink.Receives)
-	if s.destination.topic || s.selector != "" || s.timeToLive > 0 || !s.persistent {
-		err = errors.Join(err, errors.New("a retry channel must keep every message: it is a queue, with no selector or timeToLive, and deliveryPersistent"))
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	p, consumer := c.newProducer(endpoint, s), s.consumer()
-	consumer.SendRound = p.sendRound
-	return p.send, broker.NewConsumer(endpoint, consumer), nil
+func New() *Component {
+	c := new(Component)
+	c.ends = uplink.NewEnds(uplink.Driver[settings]{
+		Scheme: "activemq", Syntax: syntax, Options: (*settings).options, Decode: decode,
+		Consumer: (*settings).consumer, Producer: c.newProducer, CheckRetryChannel: (*settings).checkRetryChannel,
+	})
+	return c
 }
 
 // Close hangs up on the brokers that were sent to.
@@ -99,7 +61,7 @@ func (c *Component) Close() error {
 	return nil
 }
 
-func (c *Component) newProducer(endpoint *component.Endpoint, s *settings) *producer {
+func (c *Component) newProducer(endpoint *component.Endpoint, s *settings) uplink.Producer {
 	open := func(ctx context.Context) (uplink.Publisher[*amqp.Message], error) {
 		return openPublisher(ctx, s.server)
 	}

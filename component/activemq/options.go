@@ -143,3 +143,10 @@ func (d destination) String() string { return "activemq:" + d.kind() + ":" + d.n
 
 // address is what the broker calls it.
 func (d destination) address() string { return d.kind() + "://" + d.name }
+
+func (s *settings) checkRetryChannel() error {
+	if s.destination.topic || s.selector != "" || s.timeToLive > 0 || !s.persistent {
+		return errors.New("a retry channel must keep every message: it is a queue, with no selector or timeToLive, and deliveryPersistent")
+	}
+	return nil
+}

@@ -19,7 +19,7 @@ type producer struct {
 	sender *uplink.Sender[*amqp.Message]
 }
 
-func (p *producer) send(ctx context.Context, ex *caravan.Exchange) error {
+func (p *producer) Send(ctx context.Context, ex *caravan.Exchange) error {
 	m, err := p.sending.Outgoing(ex, p.step)
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (p *producer) compose(ex *caravan.Exchange, m broker.Message) (*amqp.Messag
 	return message, p.setBody(message, ex, m, isLetter)
 }
 
-func (p *producer) sendRound(ctx context.Context, deliveries []*broker.Delivery) error {
+func (p *producer) SendRound(ctx context.Context, deliveries []*broker.Delivery) error {
 	messages := make([]*amqp.Message, len(deliveries))
 	for i, d := range deliveries {
 		message, err := p.envelope(d.Message, p.destination, true)

@@ -117,3 +117,10 @@ func (s *settings) checkNames() error {
 	}
 	return errors.Join(s.queueArguments.check("queueArguments"), s.bindingArguments.check("bindingArguments"))
 }
+
+func (s *settings) checkRetryChannel() error {
+	if !s.isQueue || !s.persistent || !s.durableQueue {
+		return errors.New("a retry channel is one durable queue of persistent messages: write rabbitmq:queue:NAME")
+	}
+	return nil
+}

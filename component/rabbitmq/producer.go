@@ -27,7 +27,7 @@ type producer struct {
 	sender *uplink.Sender[*outgoing]
 }
 
-func (p *producer) send(ctx context.Context, ex *caravan.Exchange) error {
+func (p *producer) Send(ctx context.Context, ex *caravan.Exchange) error {
 	m, err := p.sending.Outgoing(ex, p.step)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func readHeader[T any](ex *caravan.Exchange, name string, target *T) error {
 	return err
 }
 
-func (p *producer) sendRound(ctx context.Context, deliveries []*broker.Delivery) error {
+func (p *producer) SendRound(ctx context.Context, deliveries []*broker.Delivery) error {
 	messages := make([]*outgoing, len(deliveries))
 	for i, d := range deliveries {
 		messages[i] = &outgoing{key: p.routingKey, Publishing: propertiesOf(d.Native.(*amqp.Delivery))}

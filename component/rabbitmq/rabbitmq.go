@@ -6,9 +6,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
-	"github.com/caravan/caravan/internal/broker"
 	"github.com/caravan/caravan/internal/uplink"
 )
 
@@ -43,59 +41,24 @@ const (
 // ErrUnroutable is the cause when a message reached no queue.
 var ErrUnroutable = errors.New("the message reached no queue")
 
+type ends = uplink.Ends[settings]
+
 // A Component serves rabbitmq: endpoints. Its producers share one connection to each
 // virtual host. Each consumer has its own, which the broker does not block with theirs.
 type Component struct {
+	ends
 	connections uplink.Pool[virtualHost, *connection]
 	publishers  uplink.Pool[topology, uplink.Publisher[*outgoing]]
 }
 
-var (
-	_ component.Source      = (*Component)(nil)
-	_ component.Destination = (*Component)(nil)
-	_ component.Channel     = (*Component)(nil)
-)
-
 // New returns the component for rabbitmq:EXCHANGE and rabbitmq:queue:NAME.
-func New() *Component { return new(Component) }
-
-// Reference describes the endpoints and their options.
-func (*Component) Reference() component.Reference {
-	s := new(settings)
-	return component.Reference{Scheme: "rabbitmq", Syntax: syntax, Consumer: s.options(uplink.Receives), Producer: s.options(uplink.Sends)}
-}
-
-// NewConsumer returns a consumer that acknowledges each message after its route.
-func (*Component) NewConsumer(endpoint *component.Endpoint) (component.Consumer, error) {
-	s, err := decode(endpoint, uplink.Receives)
-	if err != nil {
-		return nil, err
-	}
-	return broker.NewConsumer(endpoint, s.consumer()), nil
-}
-
-// NewProducer returns a step that publishes a message, and fails unless it reaches a queue.
-func (c *Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor, error) {
-	s, err := decode(endpoint, uplink.Sends)
-	if err != nil {
-		return nil, err
-	}
-	return c.newProducer(endpoint, s).send, nil
-}
-
-// NewRetryChannel returns both ends of a queue. Messages wait unacknowledged at its
-// consumer, so the broker needs no plugin.
-func (c *Component) NewRetryChannel(endpoint *component.Endpoint) (caravan.Processor, component.Consumer, error) {
-	s, err := decode(endpoint, uplink.Sends|uplink.Receives)
-	if !s.isQueue || !s.persistent || !s.durableQueue {
-		err = errors.Join(err, errors.New("a retry channel is one durable queue of persistent messages: write rabbitmq:queue:NAME"))
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	p, consumer := c.newProducer(endpoint, s), s.consumer()
-	consumer.SendRound = p.sendRound
-	return p.send, broker.NewConsumer(endpoint, consumer), nil
+func New() *Component {
+	c := new(Component)
+	c.ends = uplink.NewEnds(uplink.Driver[settings]{
+		Scheme: "rabbitmq", Syntax: syntax, Options: (*settings).options, Decode: decode,
+		Consumer: (*settings).consumer, Producer: c.newProducer, CheckRetryChannel: (*settings).checkRetryChannel,
+	})
+	return c
 }
 
 // Close hangs up on the brokers that were sent to.
@@ -105,7 +68,7 @@ func (c *Component) Close() error {
 	return nil
 }
 
-func (c *Component) newProducer(endpoint *component.Endpoint, s *settings) *producer {
+func (c *Component) newProducer(endpoint *component.Endpoint, s *settings) uplink.Producer {
 	t := s.topology
 	t.declare = s.declareProducer
 	open := func(ctx context.Context) (uplink.Publisher[*outgoing], error) {
