@@ -72,9 +72,9 @@ func (t Target) Required() Target {
 	return t
 }
 
-func between(one, other string, judge func(one, other score) verdict) Target {
-	return Target{Contenders: []string{one, other}, judge: func(o Outcome) (verdict, bool) {
-		a, hasA := o.find(one)
+func beside(other string, judge func(ours, other score) verdict) Target {
+	return Target{Contenders: []string{"caravan", other}, judge: func(o Outcome) (verdict, bool) {
+		a, hasA := o.find("caravan")
 		b, hasB := o.find(other)
 		if !hasA || !hasB {
 			return verdict{}, false
@@ -85,7 +85,7 @@ func between(one, other string, judge func(one, other score) verdict) Target {
 
 // Times wants Caravan's median rate to be at least so many times a peer's.
 func Times(factor float64, peer string) Target {
-	return between("caravan", peer, func(ours, theirs score) verdict {
+	return beside(peer, func(ours, theirs score) verdict {
 		ratio := ours.rate() / theirs.rate()
 		return verdict{fmt.Sprintf("%gx %s", factor, theirs.Label), figure(ratio) + "x", ratio >= factor}
 	})
@@ -93,14 +93,14 @@ func Times(factor float64, peer string) Target {
 
 // UnderMiB limits Caravan's peak resident size.
 func UnderMiB(limit float64) Target {
-	return between("caravan", "caravan", func(ours, _ score) verdict {
+	return beside("caravan", func(ours, _ score) verdict {
 		return verdict{fmt.Sprintf("Under %g MiB", limit), fmt.Sprintf("%.1f MiB", ours.peakMiB()), ours.peakMiB() < limit}
 	})
 }
 
 // TenthOfMemory wants Caravan's peak to be at most a tenth of a peer's.
 func TenthOfMemory(peer string) Target {
-	return between("caravan", peer, func(ours, theirs score) verdict {
+	return beside(peer, func(ours, theirs score) verdict {
 		ratio := theirs.peakMiB() / ours.peakMiB()
 		return verdict{"A tenth of the memory of " + theirs.Label, "1/" + figure(ratio), ratio >= 10}
 	})
@@ -109,7 +109,7 @@ func TenthOfMemory(peer string) Target {
 // OnePeriodMore wants a contender to take one period longer than Caravan, in all.
 // A tenth of the period is allowed for the second listing and for noise.
 func OnePeriodMore(contender string, period time.Duration) Target {
-	return between("caravan", contender, func(ours, waiting score) verdict {
+	return beside(contender, func(ours, waiting score) verdict {
 		more := waiting.seconds() - ours.seconds()
 		return verdict{
 			fmt.Sprintf("%s: one quiet period of %g s more, within a tenth", waiting.Label, period.Seconds()),

@@ -210,19 +210,25 @@ func (r *Runner) clear(trials []*Trial) (err error) {
 		}
 		r.spent = append(r.spent, t.folders...)
 		for _, folder := range t.folders {
-			err = errors.Join(err, filepath.WalkDir(folder, removeIfLarge))
+			err = errors.Join(err, removeLargeFiles(folder))
 		}
 	}
 	return err
 }
 
-func removeIfLarge(path string, entry fs.DirEntry, err error) error {
-	if err != nil || entry.IsDir() {
+func removeLargeFiles(folder string) error {
+	root, err := os.OpenRoot(folder)
+	if err != nil {
 		return err
 	}
-	info, err := entry.Info()
-	if err == nil && info.Size() > 1<<20 {
-		return os.Remove(path)
-	}
-	return err
+	return errors.Join(fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil && info.Size() > 1<<20 {
+			return root.Remove(path)
+		}
+		return err
+	}), root.Close())
 }

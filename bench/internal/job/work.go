@@ -21,7 +21,7 @@ const (
 	Output = "output.txt"
 )
 
-// The amount of a line is in columns 30 to 39.
+// AmountFrom is where the amount of a line begins. It has columns 30 to 39.
 const AmountFrom, amountTo = 29, 39
 
 // ErrBadAmount is the failure of a line that must be quarantined.

@@ -29,8 +29,8 @@ func wrongTotal(_ context.Context, _ *harness.Trial, result *job.Result) error {
 
 func rewrite(name string, change func(string) string) damage {
 	return func(_ context.Context, t *harness.Trial, _ *job.Result) error {
-		text, _ := os.ReadFile(filepath.Join(t.Dir, name))                                   // a new file is empty
-		return os.WriteFile(filepath.Join(t.Dir, name), []byte(change(string(text))), 0o600) //nolint:gosec // the trial's own folder
+		text, _ := os.ReadFile(filepath.Join(t.Dir, name)) // a new file is empty
+		return os.WriteFile(filepath.Join(t.Dir, name), []byte(change(string(text))), 0o600)
 	}
 }
 
