@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -65,7 +64,7 @@ type writer struct {
 	mu   sync.Mutex
 	idle []*session // a stack, so that a second connection is made only when two are needed at once
 
-	queue   chan *operation // unbuffered: what has not been taken can still be withdrawn
+	queue   queue
 	closing chan struct{}
 	running sync.WaitGroup
 }
@@ -75,7 +74,10 @@ func startWriter(lanes int, connect func() (*session, error)) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{dialect: first.dialect, connect: connect, idle: []*session{first}, queue: make(chan *operation), closing: make(chan struct{})}
+	w := &writer{
+		dialect: first.dialect, connect: connect, idle: []*session{first}, queue: queue{filled: make(chan struct{}, 1)},
+		closing: make(chan struct{}),
+	}
 	if w.dialect.Server == nil {
 		w.gate = sqldb.NewGate()
 	}
@@ -89,18 +91,25 @@ func startWriter(lanes int, connect func() (*session, error)) (*writer, error) {
 // for the outcome: a lease must not be taken unknown to its owner.
 func (w *writer) submit(ctx context.Context, op *operation) error {
 	op.ctx, op.asked, op.result = ctx, time.Now(), make(chan error, 1)
-	select {
-	case w.queue <- op:
-		return <-op.result
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-w.closing:
+	if !w.queue.add(op) {
 		return errClosed
+	}
+	select {
+	case err := <-op.result:
+		return err
+	case <-ctx.Done():
+		if w.queue.withdraw(op) {
+			return ctx.Err()
+		}
+		return <-op.result
 	}
 }
 
 func (w *writer) close() error {
 	close(w.closing)
+	for _, op := range w.queue.close() {
+		op.result <- errClosed
+	}
 	w.running.Wait()
 	return w.closeIdle()
 }
@@ -108,36 +117,16 @@ func (w *writer) close() error {
 func (w *writer) serve() {
 	for {
 		select {
-		case first := <-w.queue:
+		case <-w.queue.filled:
 			if !w.gate.EnterForState(w.closing) {
-				first.result <- errClosed
 				return
 			}
-			w.writeInLockOrder(w.joinedByWaiting(first))
+			w.writeInLockOrder(w.queue.takeGroup())
 			w.gate.Leave()
 		case <-w.closing:
 			return
 		}
 	}
-}
-
-// joinedByWaiting lets the goroutines that can run go first, for as long as that
-// brings more. When the processors are busy, fewer commits save more than that costs.
-func (w *writer) joinedByWaiting(first *operation) []*operation {
-	group := []*operation{first}
-	for before := 1; len(group) < largestGroup; {
-		select {
-		case next := <-w.queue:
-			group = append(group, next)
-		default:
-			if len(group) == before {
-				return group
-			}
-			before = len(group)
-			runtime.Gosched()
-		}
-	}
-	return group
 }
 
 // writeInLockOrder divides a group where rows are locked. A transaction there has

@@ -216,6 +216,31 @@ func TestACancelledWriteIsWithdrawnUnlessItHasBegun(t *testing.T) {
 	})
 }
 
+func TestWritesBeyondOneGroupGetTheNextCommit(t *testing.T) {
+	withWriter(t, func(r *rig) {
+		ops := make([]*operation, largestGroup+1)
+		for i := range ops {
+			ops[i] = r.op("a")
+		}
+		r.want(r.together(ops...), make([]error, len(ops))...)
+		r.wantLog("BEGIN " + strings.Repeat("a ", largestGroup) + "COMMIT BEGIN a COMMIT")
+	})
+}
+
+func TestAWriteThatWaitsForARoutesTransactionCanBeWithdrawn(t *testing.T) {
+	withWriter(t, func(r *rig) {
+		r.want([]error{r.writer.gate.Enter(r.Context(), nil)}, nil)
+		ctx, cancel := context.WithCancel(r.Context())
+		waiting := r.start(ctx, r.op("a"))
+		cancel()
+		r.want([]error{<-waiting}, context.Canceled)
+		next := r.start(r.Context(), r.op("b"))
+		r.writer.gate.Leave()
+		r.want([]error{<-next}, nil)
+		r.wantLog("BEGIN b COMMIT")
+	})
+}
+
 func TestWritesGiveUpTogetherOnADatabaseThatStaysLocked(t *testing.T) {
 	withWriter(t, func(r *rig) {
 		r.fail(map[string]error{"BEGIN": errInUse})

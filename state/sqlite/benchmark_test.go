@@ -111,10 +111,14 @@ func BenchmarkJournal(b *testing.B) {
 }
 
 func BenchmarkOpenAndClose(b *testing.B) {
-	path := newPath(b)
-	for b.Loop() {
-		s, err := Open(path)
-		check(b, err)
-		check(b, s.Close())
+	existing := newPath(b)
+	for name, path := range map[string]func(testing.TB) string{"new": newPath, "existing": func(testing.TB) string { return existing }} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				s, err := Open(path(b))
+				check(b, err)
+				check(b, errors.Join(confirm(b.Context(), s, rand.Text()), s.Close()))
+			}
+		})
 	}
 }
