@@ -46,3 +46,23 @@ func TestLoopOfLinksFailsThePollAndRepeatsNoFile(t *testing.T) {
 		t.Errorf("%d messages, and the error %v", len(result.Received()), err)
 	}
 }
+
+func TestAFolderIsTheSameThroughALinkToTheWorkingDirectory(t *testing.T) {
+	inEmptyDirectory(t)
+	write(t, "in/a", "a")
+	direct, err := os.Getwd()
+	must(t, err)
+	link := filepath.Join(t.TempDir(), "link")
+	must(t, os.Symlink(direct, link))
+
+	var completed int64
+	for _, dir := range []string{direct, link} {
+		t.Chdir(dir)
+		counts, _, err := runOnce(t, route.From("file:in?readLock=none&noop=true").Stop())
+		must(t, err)
+		completed += counts.Completed
+	}
+	if completed != 1 {
+		t.Errorf("the file ran %d times", completed)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"syscall"
 
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/internal/filesys"
@@ -28,13 +29,23 @@ func folderOf(uri component.URI) (filesys.Folder, error) {
 
 	const onWindows = runtime.GOOS == "windows"
 	dir := cleanDir(uri.Path, onWindows)
-	absolute, err := filepath.Abs(dir)
+	absolute, err := absolutePath(dir)
 	if err != nil {
 		return folder, fmt.Errorf("find the directory %s: %w", dir, err)
 	}
 	folder.Dir, folder.AbsoluteDir = dir, cleanDir(absolute, onWindows)
 	folder.Address = "file:" + folder.AbsoluteDir
 	return folder, nil
+}
+
+// absolutePath gives the working directory one name, whatever link led to it. The
+// state knows a folder by its path, and under a second would run its files again.
+func absolutePath(dir string) (string, error) {
+	if filepath.IsAbs(dir) || runtime.GOOS == "windows" {
+		return filepath.Abs(dir)
+	}
+	working, err := syscall.Getwd() // os.Getwd prefers $PWD
+	return filepath.Join(working, dir), err
 }
 
 var drivePattern = regexp.MustCompile(`^/?([A-Za-z]:)(.*)$`)

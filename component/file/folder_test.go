@@ -42,7 +42,10 @@ func TestSpellingsOfADirectory(t *testing.T) {
 }
 
 func TestAddressIsTheAbsolutePath(t *testing.T) {
-	dir := t.TempDir()
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Chdir(dir)
 	want := "file:" + filepath.ToSlash(dir) + "/in"
 	for _, uri := range []string{"file:in", "file://./in/", want + "?noop=true"} {
