@@ -63,6 +63,13 @@ func (d *DirSyncs) Next(dir string, pace Pace) *DirSync { return d.join(dir, pac
 
 // SyncNew makes a file in dir durable, with its name.
 func (d *DirSyncs) SyncNew(ctx context.Context, dir string, pace Pace, file File) error {
+	if pace == AtOnce && d.idle(dir) {
+		// In this order, a file system with a journal commits it once.
+		if err := file.Sync(); err != nil {
+			return err
+		}
+		return d.Next(dir, pace).Flush(ctx)
+	}
 	s := d.join(dir, pace, file)
 	switch err := s.Flush(ctx); {
 	case err != nil:
@@ -71,6 +78,12 @@ func (d *DirSyncs) SyncNew(ctx context.Context, dir string, pace Pace, file File
 		return s.filesErr
 	}
 	return file.Sync()
+}
+
+func (d *DirSyncs) idle(dir string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.latest[dir] == nil
 }
 
 func (d *DirSyncs) join(dir string, pace Pace, file File) *DirSync {

@@ -80,7 +80,7 @@ func TestAFileCostsNoCallAheadOfNeed(t *testing.T) {
 	must(t, os.Mkdir(d.folder.Dir, 0o777))
 	ex := message(newTurn(faultyJournal{claimedJournal(t), d.faults}), "a", "body")
 	must(t, d.producer("")(t.Context(), ex))
-	want := []string{"ReadNote", "Create", "Write", "SyncDir", "Sync", "Close", "WriteNote", "Rename"}
+	want := []string{"ReadNote", "Create", "Write", "Sync", "SyncDir", "Close", "WriteNote", "Rename"}
 	if got := d.faults.taken(); !slices.Equal(got, want) {
 		t.Errorf("the step made %v, want %v", got, want)
 	}
