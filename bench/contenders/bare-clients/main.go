@@ -34,7 +34,6 @@ func timed(w work) job.Task {
 	}
 }
 
-// insert sends 1,000 statements at a time, as one transaction.
 func insert(ctx context.Context, j job.Job) (job.Result, error) {
 	in, inErr := os.Open(filepath.Join(j.From, job.Input))
 	conn, err := pgx.Connect(ctx, j.DatabaseURL())
@@ -42,17 +41,15 @@ func insert(ctx context.Context, j job.Job) (job.Result, error) {
 		return job.Result{}, err
 	}
 	result, err := job.Timed(func() error {
-		lines, batch := bufio.NewScanner(in), new(pgx.Batch)
-		for lines.Scan() {
+		lines := bufio.NewScanner(in)
+		_, err := conn.CopyFrom(ctx, pgx.Identifier{"records"}, []string{"n"}, pgx.CopyFromFunc(func() ([]any, error) {
+			if !lines.Scan() {
+				return nil, lines.Err()
+			}
 			n, err := strconv.ParseInt(lines.Text(), 10, 64)
-			if batch.Queue("insert into records (n) values ($1)", n); err == nil && batch.Len() == 1000 {
-				err, batch = conn.SendBatch(ctx, batch).Close(), new(pgx.Batch)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return errors.Join(lines.Err(), conn.SendBatch(ctx, batch).Close(), in.Close(), j.ArchiveFile(job.Input))
+			return []any{n}, err
+		}))
+		return errors.Join(err, in.Close(), j.ArchiveFile(job.Input))
 	})
 	return result, errors.Join(err, conn.Close(ctx))
 }

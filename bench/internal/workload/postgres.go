@@ -33,7 +33,7 @@ func postgres() harness.Workload {
 				Name: "camel-batches", Label: "Camel, batches", Program: harness.Java("insert-batches"), Warmups: []int{2},
 				Setup: "Aggregated into batches of 1,000, with `reWriteBatchedInserts`", Weaker: "A crash repeats the file's rows",
 			},
-			bare("bare-clients", "insert", "pgx, with 1,000 pipelined inserts in a transaction", "A crash repeats the file's rows"),
+			bare("bare-clients", "insert", "pgx, with one `COPY`", "A crash before the file is archived repeats its rows. One bad record fails all"),
 		},
 		Targets: []harness.Target{harness.Times(100, "camel-idempotent"), harness.Times(1, "camel-batches")},
 	}
