@@ -15,6 +15,7 @@ type Splitter interface {
 	// Split calls yield for each part until yield returns false. An error means
 	// that the rest of the message cannot be read; a fault in a single part
 	// belongs in that part's Err. A body that was yielded must stay valid.
+	// For a [Stream] it may run beside the parts' steps, and ahead of them.
 	Split(ctx context.Context, ex *Exchange, yield func(Part) bool) error
 }
 

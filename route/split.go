@@ -80,6 +80,7 @@ func (d splitStep) compile(s *scope) compiledStep {
 		Name:     s.stepName(label),
 		Key:      s.stepKey(identity),
 		Splitter: splitter,
+		Trivial:  splitter == Lines(),
 		Content:  content,
 		Handler:  s.handler,
 		Count:    s.route.tally.addParts,

@@ -31,6 +31,7 @@ type Step struct {
 	Name     string // for people
 	Key      string // for ids and progress
 	Splitter caravan.Splitter
+	Trivial  bool               // whether cutting a part costs less than handing it to another goroutine
 	Content  caravan.Expression // what the splitter cuts, if not the body
 	Block    caravan.Processor
 	HasTail  bool             // Block may end in a [transaction.Tail], and its parts may run ahead of those

@@ -104,7 +104,7 @@ func (t *turn) run(whole *caravan.Exchange) {
 	// Each part waits for the next, as only then is it known not to be the last.
 	var waiting caravan.Part
 	t.readErr = errorhandler.Call(t.ctx, whole, func(ctx context.Context, whole *caravan.Exchange) error {
-		return t.Splitter.Split(ctx, whole, func(part caravan.Part) bool {
+		return t.cutterOf(whole)(ctx, whole, func(part caravan.Part) bool {
 			if t.read > 0 {
 				submit(waiting, false)
 			}
