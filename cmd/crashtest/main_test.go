@@ -22,7 +22,9 @@ import (
 func TestTheCommand(t *testing.T) {
 	// Under the race detector, a worker would hardly get to work between its kills.
 	program := filepath.Join(t.TempDir(), "crashtest.exe")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-race=false", "-o", program, ".").CombinedOutput(); err != nil { //nolint:gosec // the path is the test's own
+	build := exec.CommandContext(t.Context(), "go", "build", "-race=false", "-o", program, ".") //nolint:gosec // the path is the test's own
+	build.Env = append(build.Environ(), "CGO_ENABLED=0")                                        // as in a release, whose build it can then share
+	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	run := func(t *testing.T, flags string, wantExit int, wantLines ...string) {
