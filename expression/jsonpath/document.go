@@ -10,12 +10,12 @@ import (
 	"github.com/caravan/caravan/format/json"
 )
 
-// A document is one value twice. The library searches maps, which have no order, so
+// A node is one value twice. The library searches maps, which have no order, so
 // it is asked only where things are: a split must give the same parts each time.
-type document struct {
-	ordered any
-	plain   any
+type node struct{ ordered, plain any }
 
+type document struct {
+	node
 	onObjects bool // see [FilterObjects]
 }
 
@@ -29,7 +29,7 @@ func load(ctx context.Context, ex *caravan.Exchange) (document, error) {
 		}
 	}
 	ordered, err := json.Document(ctx, ex)
-	return document{ordered: ordered, plain: withMaps(ordered)}, err
+	return document{node: node{ordered, withMaps(ordered)}}, err
 }
 
 func withMaps(value any) any {
@@ -50,60 +50,94 @@ func withMaps(value any) any {
 	return value
 }
 
-// A match is a value, with its position at each level below where the search began.
-type match struct {
-	document
-	positions []int
-}
-
-// find goes a segment at a time, to fix each order that the standard leaves open.
+// find goes a level at a time, to fix each order that the standard leaves open.
 func (d document) find(query *spec.PathQuery) []any {
-	matches := []match{{document: d}}
+	matches := []node{d.node}
 	for _, segment := range query.Segments() {
-		var next []match
-		for _, m := range matches {
+		var next []node
+		for _, from := range matches {
 			if segment.IsDescendant() {
-				next = append(next, m.resolve(segment.SelectLocated(m.plain, d.plain, nil), true)...)
-				continue
-			}
-			_, isObject := m.ordered.(caravan.Fields)
-			for _, selector := range segment.Selectors() {
-				if filter, ok := selector.(*spec.FilterSelector); ok && isObject && d.onObjects {
-					if filter.Eval(m.plain, d.plain) {
-						next = append(next, m)
-					}
-					continue
-				}
-				next = append(next, m.resolve(selector.SelectLocated(m.plain, d.plain, nil), isObject)...)
+				next = d.appendDescendants(next, from, segment.Selectors())
+			} else {
+				next = d.appendChildren(next, from, segment.Selectors())
 			}
 		}
 		matches = next
 	}
 	values := make([]any, len(matches))
-	for i, m := range matches {
-		values[i] = m.ordered
+	for i, match := range matches {
+		values[i] = match.ordered
 	}
 	return values
 }
 
-func (d document) resolve(located []*spec.LocatedNode, inDocumentOrder bool) []match {
-	matches := make([]match, len(located))
-	for i, node := range located {
-		m := match{document{ordered: d.ordered, plain: node.Node}, make([]int, len(node.Path))}
-		for level, step := range node.Path {
-			switch step := step.(type) {
+func (d document) appendChildren(found []node, of node, selectors []spec.Selector) []node {
+	_, isObject := of.ordered.(caravan.Fields)
+	for _, selector := range selectors {
+		if filter, ok := selector.(*spec.FilterSelector); ok && isObject && d.onObjects {
+			if filter.Eval(of.plain, d.plain) {
+				found = append(found, of)
+			}
+			continue
+		}
+		positions := d.positions(of, selector)
+		if isObject {
+			slices.Sort(positions)
+		}
+		for _, at := range positions {
+			found = append(found, of.child(at))
+		}
+	}
+	return found
+}
+
+// appendDescendants goes in the document's order. The library's own search would
+// give each match its whole path, at a cost of the size times the depth.
+func (d document) appendDescendants(found []node, of node, selectors []spec.Selector) []node {
+	children := of.children()
+	if children == 0 {
+		return found
+	}
+	selected := d.positions(of, selectors...)
+	slices.Sort(selected)
+	for at := range children {
+		child := of.child(at)
+		for ; len(selected) > 0 && selected[0] == at; selected = selected[1:] {
+			found = append(found, child)
+		}
+		found = d.appendDescendants(found, child, selectors)
+	}
+	return found
+}
+
+// positions returns which of a node's children are selected.
+func (d document) positions(of node, selectors ...spec.Selector) (positions []int) {
+	for _, selector := range selectors {
+		for _, located := range selector.SelectLocated(of.plain, d.plain, nil) {
+			switch step := located.Path[0].(type) {
 			case spec.Name:
-				object := m.ordered.(caravan.Fields)
-				m.positions[level] = object.Keys().Index(string(step))
-				m.ordered = object.ValueAt(m.positions[level])
+				positions = append(positions, of.ordered.(caravan.Fields).Keys().Index(string(step)))
 			case spec.Index:
-				m.positions[level], m.ordered = int(step), m.ordered.([]any)[step]
+				positions = append(positions, int(step))
 			}
 		}
-		matches[i] = m
 	}
-	if inDocumentOrder {
-		slices.SortFunc(matches, func(a, b match) int { return slices.Compare(a.positions, b.positions) })
+	return positions
+}
+
+func (n node) children() int {
+	switch value := n.ordered.(type) {
+	case caravan.Fields:
+		return value.Len()
+	case []any:
+		return len(value)
 	}
-	return matches
+	return 0
+}
+
+func (n node) child(at int) node {
+	if object, ok := n.ordered.(caravan.Fields); ok {
+		return node{object.ValueAt(at), n.plain.(map[string]any)[object.NameAt(at)]}
+	}
+	return node{n.ordered.([]any)[at], n.plain.([]any)[at]}
 }

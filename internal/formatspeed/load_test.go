@@ -61,7 +61,7 @@ func BenchmarkLoadAndCheck(b *testing.B) {
 				binary, file := command(), filepath.Join(b.TempDir(), "routes.yaml")
 				check(os.WriteFile(file, text, 0o666))
 				for b.Loop() {
-					check(exec.CommandContext(b.Context(), binary, "check", file).Run())
+					check(exec.CommandContext(b.Context(), binary, "check", file).Run()) //nolint:gosec // our own command
 				}
 			})
 		})
