@@ -33,12 +33,17 @@ func newFarBank(t *testing.T, config sftptest.Config) *bank {
 }
 
 func sendTemporary(t *testing.T, files filesys.FS, name string) error {
+	return fillTemporary(t, files, name, wide())
+}
+
+// fillTemporary writes a file as a producer does.
+func fillTemporary(t testing.TB, files filesys.FS, name, content string) error {
 	file, err := files.Create(t.Context(), name, filesys.Temporary)
 	if err != nil {
 		return err
 	}
 	err = filesys.WritingBack(file, func(w io.Writer) error {
-		_, err := io.CopyBuffer(w, struct{ io.Reader }{strings.NewReader(wide())}, make([]byte, 250_000))
+		_, err := io.CopyBuffer(w, struct{ io.Reader }{strings.NewReader(content)}, make([]byte, 250_000))
 		return err
 	})
 	return errors.Join(err, file.Sync(), file.Close())
@@ -84,6 +89,10 @@ func TestALargeFileGoesBothWaysOverALongLinkThatIsCutOnRealServers(t *testing.T)
 			server := account(t)
 			proxy := newProxy(t, server.Addr(), farAway)
 			files, name := filesOf(t, through(proxy, server)), path.Join(server.Dir, "a")
+			broken := must(files.Create(t.Context(), name+".broken", filesys.Temporary))
+			must(io.WriteString(broken, wide()))
+			proxy.Cut()
+			wantError(t, errors.Join(broken.Sync(), broken.Close()), ErrConnection)
 			check(t, sendTemporary(t, files, name))
 
 			r := must(files.Open(t.Context(), name, int64(len(wide()))))
@@ -91,7 +100,7 @@ func TestALargeFileGoesBothWaysOverALongLinkThatIsCutOnRealServers(t *testing.T)
 			wantRest(t, r, 0, 1<<20)
 			proxy.Cut()
 			wantRest(t, r, 1<<20, len(wide()))
-			wantCount(t, "connections", proxy.Connections(), 2)
+			wantCount(t, "connections", proxy.Connections(), 3)
 		})
 	}
 }

@@ -1,7 +1,6 @@
 package sftp
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"path"
@@ -84,11 +83,11 @@ func BenchmarkLargeDownload(b *testing.B) {
 // BenchmarkLargeUpload includes the server's sync to disk.
 func BenchmarkLargeUpload(b *testing.B) {
 	overEachLink(b, func(b *testing.B, server services.SFTP, files filesys.FS) {
-		content := make([]byte, largeFile)
+		content := noise(largeFile)
 		b.SetBytes(largeFile)
 		for b.Loop() {
-			file := must(files.Create(b.Context(), path.Join(server.Dir, "large"), filesys.Truncate))
-			check(b, filesys.Fill(file, bytes.NewReader(content)))
+			check(b, fillTemporary(b, files, path.Join(server.Dir, "large"), content))
+			check(b, files.Remove(b.Context(), path.Join(server.Dir, "large")))
 		}
 	})
 }

@@ -4,6 +4,7 @@ package sftp
 
 import (
 	"crypto"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -20,7 +21,7 @@ import (
 // An sshd is a real OpenSSH server with settings of one test. It lets in the
 // test's own user, only by the keys that the settings name, and only for SFTP.
 type sshd struct {
-	account, address, hostKey string
+	account, address, hostKey, log string
 }
 
 func startSSHD(t *testing.T, hostKey crypto.Signer, settings ...string) sshd {
@@ -55,7 +56,7 @@ func startSSHD(t *testing.T, hostKey crypto.Signer, settings ...string) sshd {
 		}
 	})
 	address := port.Addr().String()
-	return sshd{must(user.Current()).Username + "@" + address, address, fingerprint(signer(hostKey))}
+	return sshd{must(user.Current()).Username + "@" + address, address, fingerprint(signer(hostKey)), log}
 }
 
 func (s sshd) uri(options string) string {
@@ -86,13 +87,19 @@ func TestOpenSSHIsAJumpHostForBothRealServers(t *testing.T) {
 	}
 }
 
-func TestOpenSSHWithOneSessionTakesAndGivesALargeFileOnOneConnection(t *testing.T) {
+func TestALargeFileUsesAsManySessionsAsOpenSSHGives(t *testing.T) {
 	t.Parallel()
-	key, dir := newEd25519(), t.TempDir()
-	server := startSSHD(t, newEd25519(), authorizing(t, key), "MaxSessions 1", "ForceCommand internal-sftp -d "+dir)
-	proxy := newProxy(t, server.address, farAway)
-	files := filesOf(t, strings.Replace(server.uri("privateKeyFile="+keyFile(t, key, "")+"&hostKey="+server.hostKey), server.address, proxy.Addr(), 1))
-	check(t, sendTemporary(t, files, "a"))
-	wantWide(t, files, "a", len(wide()))
-	wantCount(t, "connections", proxy.Connections(), 1)
+	for _, sessions := range []int{1, 4} {
+		t.Run(fmt.Sprint(sessions), func(t *testing.T) {
+			t.Parallel()
+			key := newEd25519()
+			server := startSSHD(t, newEd25519(), authorizing(t, key), fmt.Sprint("MaxSessions ", sessions), "LogLevel VERBOSE", "ForceCommand internal-sftp -d "+t.TempDir())
+			proxy := newProxy(t, server.address, 2*farAway)
+			files := filesOf(t, strings.Replace(server.uri("privateKeyFile="+keyFile(t, key, "")+"&hostKey="+server.hostKey), server.address, proxy.Addr(), 1))
+			check(t, sendTemporary(t, files, "a"))
+			wantWide(t, files, "a", len(wide()))
+			wantCount(t, "connections", proxy.Connections(), 1)
+			wantCount(t, "sessions", strings.Count(string(must(os.ReadFile(server.log))), "Starting session"), sessions)
+		})
+	}
 }

@@ -37,6 +37,22 @@ func TestRewriteThatLeavesSizeAndTimeAsTheyWereIsNoticed(t *testing.T) {
 	})
 }
 
+func TestADownloadThatOutlastsTheDoubtStartsAgainAndIsNotRepeatedLater(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.remote = true
+		w.put("large", strings.Repeat("o", 2<<20))
+		written := time.Now()
+		w.justBefore("read", "/in/large", func() {
+			w.disk.write("/in/large", strings.Repeat("n", 2<<20), written)
+			time.Sleep(time.Minute)
+		})
+		w.once(w.whole("readLock=none"))
+		bodies := w.bodies()
+		w.want("only the rewritten content ran", len(bodies) == 1 && bodies[0] == strings.Repeat("n", 2<<20), true)
+		w.want("downloads", w.takeCalls()["open"], 2)
+	})
+}
+
 func TestFilesLeftInPlaceAreArchivedUnrunWhenNoopIsDropped(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.put("a", "a")

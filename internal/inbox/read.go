@@ -16,11 +16,28 @@ const smallFile = 1 << 20
 // localTick is how long a local file can be written to without its time changing.
 const localTick = 20 * time.Millisecond
 
+// remoteTick is the same on SFTP, which tells only seconds.
+const remoteTick = time.Second
+
 // read makes the file's body and hashes it. It fails unless the file is as it
 // was listed, and stayed so while it was read.
 func (d *delivery) read() error {
+	// A download that starts in doubt has to be made twice. One that outlasts the
+	// doubt starts again at that moment, which wastes a second and not all of it.
+	ctx, since := d.claim.Context(), d.unsureSince()
+	if d.folder.Remote && d.file.stamp.Size > smallFile && time.Since(since) < remoteTick {
+		inDoubt, cancel := context.WithDeadline(ctx, since.Add(remoteTick))
+		defer cancel()
+		if err := d.readWithin(inDoubt); err == nil || inDoubt.Err() == nil || ctx.Err() != nil {
+			return err
+		}
+	}
+	return d.readWithin(ctx)
+}
+
+func (d *delivery) readWithin(ctx context.Context) error {
 	// A stop abandons what has not reached the route.
-	ctx, cancel := context.WithCancel(d.claim.Context())
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(d.stopping, cancel)()
 
@@ -140,7 +157,7 @@ func (d *delivery) unsureSince() time.Time {
 		seen = r.Unsure
 	}
 
-	tick := time.Second // all that SFTP can tell
+	tick := remoteTick
 	if !d.folder.Remote {
 		if tick = localTick; f.stamp.Modified%int64(time.Second) == 0 {
 			tick = 2 * time.Second // FAT

@@ -68,7 +68,14 @@ func (f *FS) Stat(ctx context.Context, name string) (filesys.Entry, error) {
 
 // MkdirAll implements [filesys.FS].
 func (f *FS) MkdirAll(ctx context.Context, dir string) error {
-	return pathError("mkdir", dir, f.repeatable(ctx, func(s *session) error { return s.Client.MkdirAll(dir) }))
+	return pathError("mkdir", dir, f.repeatable(ctx, func(s *session) error {
+		// The client would first ask about the parent, which is seldom missing.
+		info, err := s.Client.Stat(dir)
+		if err == nil && info.IsDir() || errors.Is(err, fs.ErrNotExist) && s.Client.Mkdir(dir) == nil {
+			return nil
+		}
+		return s.Client.MkdirAll(dir)
+	}))
 }
 
 // SyncDir implements [filesys.FS]. The protocol has no such request, but OpenSSH
