@@ -39,7 +39,10 @@ func appendTuple(to []byte, values []any) ([]byte, error) {
 		case bool:
 			to = appendValue(to, tagBool, strconv.FormatBool(value))
 		case int64:
-			to = appendValue(to, tagInt, strconv.FormatInt(value, 10))
+			var digits [20]byte
+			to = appendValue(to, tagInt, strconv.AppendInt(digits[:0], value, 10))
+		case string:
+			to = appendValue(to, tagText, value)
 		case uint64:
 			to = appendValue(to, tagNumber, strconv.FormatUint(value, 10))
 		case float32: // so that 0.1 stays 0.1
@@ -101,8 +104,14 @@ func readValue(r *bufio.Reader) (any, error) {
 	if size > caravan.MaxLoadedBody {
 		return nil, fmt.Errorf("a value is larger than %d MiB", caravan.MaxLoadedBody>>20)
 	}
-	data := make([]byte, size)
-	if _, err := io.ReadFull(r, data); err != nil {
+	data, err := r.Peek(int(size))
+	if err == nil && tag != tagBytes { // all others are copied below
+		_, err = r.Discard(len(data))
+	} else {
+		data = make([]byte, size)
+		_, err = io.ReadFull(r, data)
+	}
+	if err != nil {
 		return nil, err
 	}
 	switch tag {
@@ -156,7 +165,7 @@ func eachTuple(spool caravan.Stream, yield func([]any) bool) error {
 		return err
 	}
 	defer raw.Close()
-	for r := bufio.NewReaderSize(raw, 1024); ; {
+	for r := bufio.NewReaderSize(raw, 4096); ; {
 		values, err := readTuple(r)
 		if errors.Is(err, io.EOF) {
 			return nil

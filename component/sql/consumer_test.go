@@ -139,6 +139,23 @@ func TestAPolledRow(t *testing.T) {
 			r.runUntil(func() bool { return len(r.unsent()) == 0 }, engines...)
 			equal(t, "deliveries", tally(got.refs), tally(numbers(60)))
 		},
+		"that was claimed ahead of a stop runs once": func(t *testing.T, r *rig) {
+			r.add(numbers(40)...)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			got := &deliveries{}
+			in := route.From(unsent + markSent).Process(got.process).Process(func(context.Context, *caravan.Exchange) error {
+				if len(got.refs) == 20 {
+					cancel()
+				}
+				return nil
+			})
+			must(t, r.engine(in).Run(ctx))
+			equal(t, "rows left", r.unsent(), numbers(40)[20:])
+			r.mustRun(in)
+			equal(t, "deliveries", tally(got.refs), tally(numbers(40)))
+			equal(t, "leases left", r.column("select token from caravan_leases"), nil)
+		},
 		"cannot be had from a poll that fails, which is loud": func(t *testing.T, r *rig) {
 			wantError(t, r.run(route.From("sql:select * from missing").Stop()), "poll")
 		},

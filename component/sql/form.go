@@ -14,7 +14,7 @@ var (
 	plainInsert = sync.OnceValue(func() *regexp.Regexp {
 		const (
 			name  = `(\w+|")`
-			value = `(\?|"|(- )?\d+( \. \d+)?|null|true|false|default|current_timestamp|now \( \))( : : \w+)?`
+			value = `(\?|"|cast \( \? as \w+( \( \d+( , \d+)? \))? \)|(- )?\d+( \. \d+)?|null|true|false|default|current_timestamp|now \( \))( : : \w+)?`
 		)
 		return regexp.MustCompile(`^insert into ` + name + `( \. ` + name + `)?( \( ` + name + `( , ` + name + `)* \))?` +
 			` values \( ` + value + `( , ` + value + `)* \)( ;)?$`)

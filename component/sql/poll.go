@@ -5,14 +5,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
-	"github.com/caravan/caravan/idempotent"
-	"github.com/caravan/caravan/state"
 )
 
 const (
@@ -41,6 +38,9 @@ type session struct {
 	fresh, retried share             // of this poll
 	unsure         bool              // whether this poll has left a row to the next
 	backlog        component.Backlog
+
+	hand     []*card
+	handSize int
 }
 
 // A share is what a poll has spent on one kind of row. Rows that keep failing have
@@ -87,11 +87,16 @@ func (s *session) poll(ctx context.Context) (more bool, err error) {
 		if s.fresh.usedUp(s.maxMessages) || time.Since(began) > staleAfter {
 			s.backlog.Waiting++
 		} else if !s.hadTurn[name] {
-			fault = s.offer(ctx, name, row)
+			if s.hand = append(s.hand, &card{name: name, row: row}); s.handIsFull() {
+				fault = s.play(ctx)
+			}
 		}
 		return fault == nil && !s.stopped(ctx)
 	})
-	if err = cmp.Or(fault, err); err != nil || s.stopped(ctx) {
+	if err = cmp.Or(fault, err); err == nil && len(s.hand) > 0 && !s.stopped(ctx) {
+		err = s.play(ctx)
+	}
+	if s.hand = nil; err != nil || s.stopped(ctx) {
 		for name := range gone {
 			s.troubled[name] = true
 		}
@@ -125,42 +130,6 @@ func (c *consumer) nameOf(row caravan.Fields) (string, error) {
 	encoded, err := appendTuple(nil, values)
 	sum := sha256.Sum256(encoded)
 	return "row " + hex.EncodeToString(sum[:16]), err
-}
-
-// offer gives a row its turn, if that is due. An error is trouble with the state.
-func (s *session) offer(ctx context.Context, name string, row caravan.Fields) error {
-	key := state.Key{Space: "rows/" + s.address, Name: name}
-	stored, err := s.state.Get(ctx, key) // a row that must wait costs only this
-	if err != nil {
-		return err
-	}
-	if _, due, err := s.consider(name, stored); !due {
-		return err
-	}
-
-	claim, err := s.state.Claim(ctx, key)
-	if errors.Is(err, idempotent.ErrBusy) {
-		s.backlog.Waiting++
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	t := &turn{session: s, name: name, row: row, claim: claim}
-	var due bool
-	if t.record, due, err = s.consider(name, claim.Value()); due {
-		if s.hadTurn != nil {
-			s.hadTurn[name] = true
-		}
-		spent, began := &s.fresh, time.Now()
-		if t.record.Attempts > 0 {
-			spent = &s.retried
-		}
-		err = t.take(claim.Context())
-		spent.rows, spent.time = spent.rows+1, spent.time+time.Since(began)
-	}
-	_ = claim.Release(ctx, state.Change{}) // unless the turn has; it lapses by itself otherwise
-	return err
 }
 
 func (s *session) consider(name string, stored []byte) (r record, due bool, err error) {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -54,9 +55,7 @@ func parseRecord(stored []byte) (r record, err error) {
 // A turn takes one claimed row as far as it will go.
 type turn struct {
 	*session
-	name   string
-	row    caravan.Fields
-	claim  *state.Claim
+	*card
 	record record
 }
 
@@ -66,6 +65,14 @@ func (t *turn) change(keep time.Duration) state.Change {
 	t.record.Version, t.record.Turn = recordVersion, rand.Text()
 	value, _ := json.Marshal(t.record) // it has only plain fields
 	return state.Change{Value: value, Keep: keep}
+}
+
+// begin gives the row's message its id.
+func (t *turn) begin(ctx context.Context) error {
+	t.record.ID = uuid.NewString()
+	begin := t.change(keepUnfinished)
+	begin.ClearNotes = true
+	return t.claim.Save(ctx, begin)
 }
 
 func (t *turn) take(ctx context.Context) error {
@@ -82,10 +89,7 @@ func (t *turn) take(ctx context.Context) error {
 		return t.forget(ctx)
 	}
 	if t.record.ID == "" {
-		t.record.ID = uuid.NewString()
-		begin := t.change(keepUnfinished)
-		begin.ClearNotes = true
-		if err := t.claim.Save(ctx, begin); err != nil {
+		if err := t.begin(ctx); err != nil {
 			return err
 		}
 	}
@@ -93,14 +97,16 @@ func (t *turn) take(ctx context.Context) error {
 	receipt := component.Receipt{Name: t.name, ID: t.record.ID, Started: time.Now()}
 	receipt.Result = t.intake.Deliver(ctx, t.newExchange())()
 	var saveErr error
+	var saving sync.WaitGroup // beside the history, to share its commit
 	if receipt.Settles() {
 		t.record.Processed, t.record.Attempts = true, 0
-		saveErr = t.claim.Save(ctx, t.change(keepUnfinished))
+		processed := t.change(keepUnfinished)
+		saving.Go(func() { saveErr = t.claim.Save(ctx, processed) })
 	}
 	if err := t.intake.Record(ctx, receipt); err != nil {
 		t.trouble(fmt.Errorf("keep its history: %w", err))
 	}
-	switch {
+	switch saving.Wait(); {
 	case saveErr != nil || receipt.Outcome == caravan.Interrupted:
 		return saveErr
 	case receipt.Settles():
@@ -131,7 +137,10 @@ func (t *turn) forget(ctx context.Context) error {
 	delete(t.troubled, t.name)
 	t.record = record{}
 	end := t.change(keepConsumed)
-	end.ClearNotes = true
+	if end.ClearNotes = true; t.consumed != nil && t.db == t.state.Database() {
+		t.last, t.lastTurn = end, t.record.Turn // until then, the note says that it is consumed
+		return nil
+	}
 	return t.end(ctx, end)
 }
 

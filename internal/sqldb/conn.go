@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -134,9 +135,17 @@ func (c *Conn) ExecContext(ctx context.Context, query string, args ...any) (sql.
 	return ready.ExecContext(ctx, args...)
 }
 
-// Do runs a statement that controls the transaction.
-func (c *Conn) Do(ctx context.Context, statement string) error {
-	return control(ctx, c.Conn, statement)
+// Do runs statements that control the transaction.
+func (c *Conn) Do(ctx context.Context, statements ...string) error {
+	if c.db.Pipeline != nil { // whose driver sends a text without values as it is
+		return control(ctx, c.Conn, strings.Join(statements, "; "))
+	}
+	for _, statement := range statements {
+		if err := control(ctx, c.Conn, statement); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func control(ctx context.Context, conn *sql.Conn, statement string) error {

@@ -178,15 +178,12 @@ func (t *Transaction) markIfDue() {
 		return
 	}
 
-	var err error
+	statements, began := []string{savepoint(t.applied)}, time.Now()
 	if firstSpare < n {
-		err = t.conn.Do(t.chores, "RELEASE "+savepoint(t.marks[firstSpare]))
+		statements = []string{"RELEASE " + savepoint(t.marks[firstSpare]), statements[0]}
 	}
-	if err == nil {
-		began := time.Now()
-		err = t.conn.Do(t.chores, savepoint(t.applied))
-		t.roundTrip = time.Since(began)
-	}
+	err := t.conn.Do(t.chores, statements...)
+	t.roundTrip = time.Since(began)
 	t.marks, t.pinned = append(t.marks[:firstSpare], t.applied), false
 	if err != nil {
 		t.lose(fmt.Errorf("set a savepoint: %w", err))
