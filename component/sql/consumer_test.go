@@ -139,7 +139,7 @@ func TestAPolledRow(t *testing.T) {
 			r.runUntil(func() bool { return len(r.unsent()) == 0 }, engines...)
 			equal(t, "deliveries", tally(got.refs), tally(numbers(60)))
 		},
-		"that was claimed ahead of a stop runs once": func(t *testing.T, r *rig) {
+		"that was claimed ahead of a stop runs once, and in its order": func(t *testing.T, r *rig) {
 			r.add(numbers(40)...)
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
@@ -153,7 +153,7 @@ func TestAPolledRow(t *testing.T) {
 			must(t, r.engine(in).Run(ctx))
 			equal(t, "rows left", r.unsent(), numbers(40)[20:])
 			r.mustRun(in)
-			equal(t, "deliveries", tally(got.refs), tally(numbers(40)))
+			equal(t, "deliveries", got.refs, numbers(40))
 			equal(t, "leases left", r.column("select token from caravan_leases"), nil)
 		},
 		"cannot be had from a poll that fails, which is loud": func(t *testing.T, r *rig) {

@@ -90,7 +90,8 @@ func (s *session) ready(ctx context.Context, c *card) (err error) {
 	}
 	t := &turn{card: c}
 	if err = t.begin(c.claim.Context()); err == nil {
-		c.begun = &t.record
+		// If it never gets its turn, it is new again, and so keeps its place in the next poll.
+		c.begun, c.last = &t.record, state.Change{ClearValue: true}
 	}
 	return err
 }
@@ -113,7 +114,7 @@ func (s *session) offer(ctx context.Context, c *card) (err error) {
 
 	t := &turn{session: s, card: c}
 	if c.begun != nil {
-		t.record = *c.begun
+		t.record, c.last = *c.begun, state.Change{}
 	} else {
 		var due bool
 		if t.record, due, err = s.consider(c.name, c.claim.Value()); !due {

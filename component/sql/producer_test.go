@@ -95,6 +95,14 @@ func TestAStatement(t *testing.T) {
 			equal(t, "count", r.request(insertBody+"?batch=true", []string{"1", "2", "3"}).Header(sql.HeaderUpdateCount), any(int64(3)))
 			r.wantPayments("a", "1", "2", "3")
 		},
+		"names the one item of a long batch that is refused": func(t *testing.T, r *rig) {
+			items := numbers(700)
+			equal(t, "count", r.request(insertBody+"?batch=true", items).Header(sql.HeaderUpdateCount), any(int64(700)))
+			items[432] = "bad"
+			wantError(t, r.engine().Send(t.Context(), insertBody+"?batch=true", items), "item 433 of the batch")
+			must(t, r.send(route.Do().SetBody(route.Constant(items)).To(insertBody+"?batch=true"), route.OnException().Continued(true)))
+			r.wantPayments(numbers(700)...)
+		},
 		"keeps values out of its errors": func(t *testing.T, r *rig) {
 			r.exec("insert into payments (id) values (424242)")
 			for _, secret := range []any{424242, "card 424242", strings.Repeat("card \"424242\" ", 50)} {

@@ -85,3 +85,32 @@ func TestValuesSurviveTheSpool(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyAnInsertOfParametersAndConstantsIsMerged(t *testing.T) {
+	for text, want := range map[string]string{
+		`insert into t values (:#a)`:                                   `t: insert into t values ($1), ($2)`,
+		`INSERT INTO s."T" (a, "b") VALUES (:#a::int, 'x)') ; -- note`: `s."T": INSERT INTO s."T" (a, "b") VALUES ($1::int, 'x)'), ($2::int, 'x)')`,
+		`insert into t values (now(), :#a, cast(:#${body} as int))`:    `t: insert into t values (now(), $1, cast($2 as int)), (now(), $3, cast($4 as int))`,
+		`insert into t values (-1.5, default);`:                        `t: insert into t values (-1.5, default), (-1.5, default)`,
+
+		`insert into t values (:#a) on conflict do nothing`: "",
+		`insert into t values ((select max(a) from t))`:     "",
+		`insert into t values (next_number(), :#a)`:         "",
+		`insert into t values (:#a), (:#b)`:                 "",
+		`insert into t select :#a`:                          "",
+		`insert /*! ignore */ into t values (:#a)`:          "",
+		`update t set a = :#a`:                              "",
+	} {
+		s, err := parseStatement(text, sqldb.PostgreSQL, compile)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		if insert := s.asInsert(text); insert != nil {
+			got = insert.Table + ": " + insert.Render(2)
+		}
+		if got != want {
+			t.Errorf("%s gives %q, want %q", text, got, want)
+		}
+	}
+}

@@ -38,8 +38,7 @@ func (t *Transaction) tend() {
 		}
 		t.lock()
 		if ticked && t.line != nil {
-			t.line.takeWaiting()
-			t.line.send()
+			t.line.tick()
 		}
 		t.commitIfDue()
 		if unwanted := t.unlockOnly(); len(unwanted) > 0 {

@@ -108,7 +108,7 @@ func (l *Line) Stuck() bool { return l.stuck.Load() }
 
 // Run runs a part. Unless the line then holds it, the part is as after
 // [Transaction.BeginPart], or else the split has halted and it is left unfinished.
-func (l *Line) Run(ex *caravan.Exchange, steps caravan.Processor) (isHeld, halted bool, err error) { //nolint:revive // the error is the part's
+func (l *Line) Run(ex *caravan.Exchange, steps caravan.Processor) (isHeld, halted bool, err error) {
 	size := sqldb.Size(ex.Body())
 	l.running, l.next = ex, held{ex: ex}
 	err = steps(l.ctx, ex)
@@ -134,6 +134,7 @@ func (l *Line) hold(size int) {
 	if full {
 		l.tx.lock() // which waits for those before them
 		l.takeWaiting()
+		l.filled = true
 		l.tx.tending.Go(func() {
 			defer l.tx.unlock()
 			l.send()
@@ -178,8 +179,8 @@ func (tail *Tail) Hold(ctx context.Context, ex *caravan.Exchange) bool {
 }
 
 // Next returns the first part that the split must finish itself, by running rest
-// after [Transaction.BeginPart], or nil once the line is empty. With send, the parts
-// ahead of that one go through first; without, it is the first of all.
+// after [Transaction.BeginPart], or nil once the line is empty. Only with send may
+// parts ahead of that one go through first.
 func (l *Line) Next(send bool) (part *caravan.Exchange, rest caravan.Processor) {
 	if l.resumed = nil; !l.busy {
 		return nil, nil
@@ -191,7 +192,7 @@ func (l *Line) Next(send bool) (part *caravan.Exchange, rest caravan.Processor) 
 		l.lent = false
 		l.stuck.Store(false)
 	}
-	if send {
+	if send && len(l.queue) > 2 { // fewer do not repay their savepoint
 		l.send()
 	}
 	if l.busy = len(l.queue) > 0; !l.busy {

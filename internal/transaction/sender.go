@@ -15,10 +15,22 @@ type sender struct {
 	queue []held
 	lent  bool // the split is finishing the part that was ahead of the queue
 
+	filled bool // whether a whole stride has come since the last tick
+
 	// After a refusal: so many parts at the front went through, and it lies among so many.
 	clean, suspect int
 
 	updates []sqldb.Update // only for its memory
+}
+
+// tick sends what waits for slow parts, and lets fewer of those run ahead.
+func (l *Line) tick() {
+	if stride := l.stride.Load(); !l.filled && !l.stuck.Load() && stride > firstStride {
+		l.stride.Store(max(stride/2, firstStride))
+	}
+	l.filled = false
+	l.takeWaiting()
+	l.send()
 }
 
 // send runs the queue up to the first part that needs the split.
