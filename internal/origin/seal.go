@@ -19,7 +19,7 @@ import (
 )
 
 // SecretProperty names the engine's property that takes the place of the state's secret.
-const SecretProperty = "caravan.sealSecret" //nolint:gosec // a name
+const SecretProperty = "caravan.sealSecret"
 
 const (
 	shortestSecret = 16

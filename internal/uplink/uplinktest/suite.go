@@ -209,9 +209,9 @@ func (d Driver) testBrokerKill(t *testing.T) {
 	}
 	restart()
 	t.Cleanup(func() { t.Logf("what arrived: %q", r.Texts("out")) })
+	sending.Wait() // it has longer than Await does, and only then is a missing message a lost one
 	r.Await("out", 2)
 	wantTexts(t, r, "before", "during")
-	sending.Wait()
 
 	// This time the kill cuts connections that are in use.
 	r.Until("the route has recovered", func() bool { return r.Problems() == "" })
