@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/caravan/caravan/internal/clip"
 	"github.com/caravan/caravan/internal/timemark"
 	"github.com/caravan/caravan/state"
 )
@@ -41,19 +41,14 @@ func actorOf(ctx context.Context) actor {
 	return who
 }
 
-func clip(text string) string {
-	if len(text) <= longestText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longestText], "") + "…"
-}
+func clipped(text string) string { return clip.Text(text, longestText) }
 
 // record writes the action down before it is done, so that none is ever done
 // off the record, and again with its result.
 func (a *Admin) record(ctx context.Context, action Action, act func() (Result, error)) (Result, error) {
 	who := actorOf(ctx)
-	action.Time, action.User, action.Address = time.Now(), clip(who.user), who.address
-	action.Route, action.Queue, action.Detail = clip(action.Route), clip(action.Queue), clip(action.Detail)
+	action.Time, action.User, action.Address = time.Now(), clipped(who.user), who.address
+	action.Route, action.Queue, action.Detail = clipped(action.Route), clipped(action.Queue), clipped(action.Detail)
 	name, err := uuid.NewV7()
 	if err == nil {
 		err = a.writeAction(ctx, name, action)
@@ -64,7 +59,7 @@ func (a *Admin) record(ctx context.Context, action Action, act func() (Result, e
 
 	action.Result, err = act()
 	if action.Ended = time.Now(); err != nil {
-		action.Error = clip(err.Error())
+		action.Error = clipped(err.Error())
 	}
 	if writeErr := a.writeAction(context.WithoutCancel(ctx), name, action); writeErr != nil {
 		err = errors.Join(err, fmt.Errorf("the action has ended, with %d done, but that could not be recorded: %w", action.Done, writeErr))

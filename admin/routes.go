@@ -134,7 +134,7 @@ func (a *Admin) actOnRoute(ctx context.Context, verb Verb, on RouteAction, act f
 			return Result{}, err
 		}
 		if ids := slices.Collect(maps.Keys(a.engine.Health())); !slices.Contains(ids, on.Route) {
-			return Result{}, errorOf(ErrNotFound, "there is no route %.200q%s", on.Route, suggest.Hint(clip(on.Route), ids))
+			return Result{}, errorOf(ErrNotFound, "there is no route %.200q%s", on.Route, suggest.Hint(clipped(on.Route), ids))
 		}
 		done, err := act()
 		if err != nil {

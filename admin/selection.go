@@ -120,7 +120,7 @@ func (r *Result) add(id string, refusal error) {
 			r.IDs = append(r.IDs, id)
 		}
 	} else if r.Refused++; r.Refused <= refusalsShown {
-		r.Refusals = append(r.Refusals, Refusal{ID: clip(id), Error: refusal.Error()})
+		r.Refusals = append(r.Refusals, Refusal{ID: clipped(id), Error: refusal.Error()})
 	}
 }
 

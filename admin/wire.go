@@ -72,7 +72,7 @@ func readQuery(raw string, into reflect.Value) error {
 	for name, texts := range query {
 		field, known := fields[name]
 		if !known {
-			return fmt.Errorf("there is no parameter %.50q%s", name, suggest.Hint(clip(name), slices.Collect(maps.Keys(fields))))
+			return fmt.Errorf("there is no parameter %.50q%s", name, suggest.Hint(clipped(name), slices.Collect(maps.Keys(fields))))
 		}
 		if len(texts) > 1 && field.Kind() != reflect.Slice {
 			return fmt.Errorf("%s is given more than once", name)

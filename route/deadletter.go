@@ -11,6 +11,7 @@ import (
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/balance"
+	"github.com/caravan/caravan/internal/clip"
 	"github.com/caravan/caravan/internal/codec"
 	"github.com/caravan/caravan/internal/handover"
 	"github.com/caravan/caravan/internal/origin"
@@ -120,7 +121,7 @@ func newLetter(ctx context.Context, ex *caravan.Exchange, o outlet) (l handover.
 }
 
 func causeOf(failure *caravan.Failure) string {
-	return strings.ToValidUTF8(shorten(failure.Cause.Error(), longestCause), "?")
+	return strings.ToValidUTF8(clip.Text(failure.Cause.Error(), longestCause), "?")
 }
 
 func (o outlet) post(ctx context.Context, ex *caravan.Exchange, l handover.Letter, outcome caravan.Outcome) error {
@@ -181,11 +182,4 @@ func describeSource(ex *caravan.Exchange) string {
 		return ex.Unit().Source()
 	}
 	return strings.TrimPrefix(fmt.Sprintf("%s, record %d", ex.Unit().Source(), ex.Record()), ", ")
-}
-
-func shorten(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
 }

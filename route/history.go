@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/clip"
 	"github.com/caravan/caravan/state"
 )
 
@@ -77,7 +78,7 @@ func (e *Engine) HistoryOf(ctx context.Context, name string) ([]HistoryEntry, er
 }
 
 func (e *Engine) remember(ctx context.Context, entry HistoryEntry) error {
-	entry.Reason = shorten(entry.Reason, longestReason)
+	entry.Reason = clip.Text(entry.Reason, longestReason)
 	value, err := json.Marshal(storedHistoryEntry{historyVersion, entry})
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caravan/caravan/idempotent"
+	"github.com/caravan/caravan/internal/leasetime"
 )
 
 var (
@@ -155,11 +156,7 @@ func (c *Claim) apply(ctx context.Context, change Change, write func(context.Con
 	return write(ctx, c.lease, change)
 }
 
-// trustLeft is how much longer the lease can be relied on. Its last fifth is
-// left for the running step to notice.
-func (c *Claim) trustLeft() time.Duration {
-	return c.state.lease - c.state.lease/5 - time.Since(c.asked)
-}
+func (c *Claim) trustLeft() time.Duration { return leasetime.TrustLeft(c.state.lease, c.asked) }
 
 func (c *Claim) giveUpIfDue() {
 	c.state.mu.Lock()

@@ -5,10 +5,11 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/caravan/caravan/internal/leasetime"
 )
 
-// renewEvery leaves room for two renewals to fail before a claim is given up.
-func (s *State) renewEvery() time.Duration { return s.lease / 5 }
+func (s *State) renewEvery() time.Duration { return leasetime.RenewEvery(s.lease) }
 
 // keepRenewed adds a claim to those that one timer renews. The caller holds s.mu.
 func (s *State) keepRenewed(claim *Claim) {

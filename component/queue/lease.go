@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caravan/caravan/idempotent"
+	"github.com/caravan/caravan/internal/leasetime"
 	"github.com/caravan/caravan/retry"
 )
 
@@ -15,8 +16,7 @@ var (
 	errTakenOver  = fmt.Errorf("%w: the queue's entry has been taken over", idempotent.ErrLost)
 )
 
-// A lease keeps a batch in flight until all of it is settled. It has the timing of a
-// state's claim: it is renewed five times in its term, and trusted for four fifths of it.
+// A lease keeps a batch in flight until all of it is settled.
 type lease struct {
 	store retry.Store
 	token string
@@ -37,12 +37,12 @@ func hold(ctx context.Context, store retry.Store, batch retry.Batch, asked time.
 	l.work, l.cancel = context.WithCancelCause(ctx)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.renewal = time.AfterFunc(term/5-time.Since(asked), l.renew)
+	l.renewal = time.AfterFunc(leasetime.RenewEvery(term)-time.Since(asked), l.renew)
 	l.giveUp = time.AfterFunc(l.trustLeft(), func() { l.isTrusted() })
 	return l
 }
 
-func (l *lease) trustLeft() time.Duration { return l.term - l.term/5 - time.Since(l.asked) }
+func (l *lease) trustLeft() time.Duration { return leasetime.TrustLeft(l.term, l.asked) }
 
 // isTrusted looks at the clock, since a process that wakes from a freeze may get here before its timers fire.
 func (l *lease) isTrusted() bool {
@@ -60,7 +60,7 @@ func (l *lease) renew() {
 	l.mu.Lock()
 	over := l.left == 0
 	if !over {
-		l.renewal.Reset(l.term / 5)
+		l.renewal.Reset(leasetime.RenewEvery(l.term))
 	}
 	l.mu.Unlock()
 	if over {
