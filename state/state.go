@@ -6,6 +6,7 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -83,6 +84,25 @@ func (s *State) Get(ctx context.Context, key Key) ([]byte, error) {
 	}
 	value, err := s.store.Get(ctx, key)
 	return value, wrap("read", err)
+}
+
+// GetWithNote is Get, and returns one of the record's notes as it was with that value.
+// That holds for a record whose value changes whenever the note does, and never changes back.
+func (s *State) GetWithNote(ctx context.Context, key Key, name string) (value, note []byte, err error) {
+	for value, err = s.Get(ctx, key); err == nil && value != nil; {
+		notes, readErr := s.store.Notes(ctx, key, name, 1) // a name sorts before all that it is a prefix of
+		if readErr != nil {
+			return nil, nil, wrap("read", readErr)
+		}
+		before := value
+		if value, err = s.Get(ctx, key); err == nil && bytes.Equal(value, before) {
+			if len(notes) > 0 && notes[0].Name == name {
+				note = notes[0].Value
+			}
+			return value, note, nil
+		}
+	}
+	return nil, nil, err
 }
 
 // Put sets a record that is never claimed, and keeps it for keep, or for ever

@@ -175,3 +175,31 @@ func TestWhatCannotBeStoredIsRefused(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAGetBesideWritesSeesOneWholeEntry(t *testing.T) {
+	st := memory.New()
+	defer st.Close()
+	engine := route.NewEngine(st, route.WithComponents(datastore.New()))
+	write := func(size int) error {
+		return engine.Send(t.Context(), "datastore:s?entryId=a&overwrite=true", strings.Repeat("x", size))
+	}
+	if err := write(0); err != nil {
+		t.Fatal(err)
+	}
+	written := make(chan error, 1)
+	go func() {
+		var err error
+		for size := 1; size < 500 && err == nil; size++ {
+			err = write(size)
+		}
+		written <- err
+	}()
+	for len(written) == 0 && !t.Failed() {
+		if _, err := datastore.Named(st, "s").Get(t.Context(), "a"); err != nil { // as one write's size with another's body would give
+			t.Error(err)
+		}
+	}
+	if err := <-written; err != nil {
+		t.Error(err)
+	}
+}

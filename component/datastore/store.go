@@ -105,18 +105,34 @@ func (s *Store) fault(err error) error {
 
 // Get returns an entry's body and headers, or fails with [ErrNotFound]. Take them
 // with [caravan.BodyAs] and [caravan.HeaderAs].
-func (s *Store) Get(ctx context.Context, id string) (stored *caravan.Exchange, err error) {
-	err = s.claimed(ctx, id, func(r record, notes caravan.Journal) (none state.Change, _ error) {
-		if r.Written.IsZero() {
-			return none, errorhandler.Permanent(ErrNotFound)
-		}
-		content, err := notes.Read(ctx, contentNote)
-		if err == nil {
-			stored, err = s.decode(r, content)
-		}
-		return none, err
-	})
-	return stored, err
+func (s *Store) Get(ctx context.Context, id string) (*caravan.Exchange, error) {
+	stored, err := s.read(ctx, id)
+	return stored, s.fault(err)
+}
+
+func (s *Store) read(ctx context.Context, id string) (*caravan.Exchange, error) {
+	if err := checkID(id); err != nil {
+		return nil, err
+	}
+	value, content, err := s.state.GetWithNote(ctx, state.Key{Space: s.space(), Name: id}, contentNote)
+	if err != nil {
+		return nil, err
+	}
+	r, err := parseRecord(value)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Written.IsZero():
+		return nil, errorhandler.Permanent(ErrNotFound)
+	}
+	return s.decode(r, content)
+}
+
+func checkID(id string) error {
+	if id == "" || len(id) > MaxID {
+		return errorhandler.Permanent(fmt.Errorf("an entry's id has from 1 to %d bytes, and this one has %d", MaxID, len(id)))
+	}
+	return nil
 }
 
 // List yields the entries in bytewise order of id. An error ends it.
@@ -142,7 +158,7 @@ func (s *Store) List(ctx context.Context) iter.Seq2[Entry, error] {
 func (s *Store) Delete(ctx context.Context, id string) error { return s.remove(ctx, id, "") }
 
 func (s *Store) remove(ctx context.Context, id, send string) error {
-	return s.claimed(ctx, id, func(old record, _ caravan.Journal) (none state.Change, _ error) {
+	return s.claimed(ctx, id, func(old record) (none state.Change, _ error) {
 		if slices.Contains(old.Sends, send) {
 			return none, nil
 		}
@@ -157,7 +173,7 @@ type encoded struct {
 }
 
 func (s *Store) write(ctx context.Context, id, send string, m encoded, overwrite bool, retention time.Duration) error {
-	return s.claimed(ctx, id, func(old record, _ caravan.Journal) (change state.Change, _ error) {
+	return s.claimed(ctx, id, func(old record) (change state.Change, _ error) {
 		switch {
 		case slices.Contains(old.Sends, send):
 			return change, nil
@@ -174,9 +190,9 @@ func (s *Store) write(ctx context.Context, id, send string, m encoded, overwrite
 }
 
 // claimed applies the change that decide returns, while nobody else has the entry.
-func (s *Store) claimed(ctx context.Context, id string, decide func(record, caravan.Journal) (state.Change, error)) error {
-	if id == "" || len(id) > MaxID {
-		return errorhandler.Permanent(s.fault(fmt.Errorf("an entry's id has from 1 to %d bytes, and this one has %d", MaxID, len(id))))
+func (s *Store) claimed(ctx context.Context, id string, decide func(record) (state.Change, error)) error {
+	if err := checkID(id); err != nil {
+		return s.fault(err)
 	}
 	claim, err := s.claim(ctx, id)
 	if err != nil {
@@ -185,7 +201,7 @@ func (s *Store) claimed(ctx context.Context, id string, decide func(record, cara
 	var change state.Change
 	r, err := parseRecord(claim.Value())
 	if err == nil {
-		change, err = decide(r, claim.Journal())
+		change, err = decide(r)
 	}
 	return s.fault(errors.Join(err, claim.Release(ctx, change)))
 }

@@ -139,6 +139,7 @@ func (c *consumer) Consume(ctx context.Context, intake component.Intake) {
 		return
 	}
 	s := newSession(ctx, c, intake)
+	defer context.AfterFunc(ctx, s.shortenLimits)()
 	defer s.drain()
 	for failures := 1; ; failures++ {
 		err := c.site.start(ctx, c.door, s)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"iter"
 	"net/http"
 	"slices"
 	"strconv"
@@ -73,7 +72,7 @@ func isForeign(ex *caravan.Exchange, name, value string) bool {
 
 func isMarked(ex *caravan.Exchange, name, value string) bool {
 	listed, _ := ex.Header(headerReceived).(string)
-	return listed != "" && strings.Contains(listed, string(marks(" ").add(name, value)))
+	return listed != "" && strings.Contains(listed, string(append(make(marks, 0, 1+max(len(name)+len(value), 8)), ' ').add(name, value)))
 }
 
 func checkMarks(ex *caravan.Exchange) error {
@@ -108,7 +107,8 @@ func outgoing(ex *caravan.Exchange, listed []string) (http.Header, error) {
 		if !crosses(name) || !httpguts.ValidHeaderFieldName(name) {
 			continue
 		}
-		for text := range texts(value) {
+		var room [1]string
+		for _, text := range appendTexts(room[:0], value) {
 			if !among(listed, name) && isForeign(ex, name, text) {
 				continue
 			}
@@ -121,17 +121,16 @@ func outgoing(ex *caravan.Exchange, listed []string) (http.Header, error) {
 	return headers, nil
 }
 
-// texts yields nothing for a value that is no text, such as a struct, or a body that a route has put aside.
-func texts(value any) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		if list, ok := value.([]string); ok {
-			slices.Values(list)(yield)
-		} else if large, ok := value.(spool); ok && large.Size() > maxHeaderBytes {
-			return
-		} else if text, err := caravan.As[string](value); err == nil {
-			yield(text)
-		}
+// appendTexts adds nothing for a value that is no text, such as a struct, or a body that a route has put aside.
+func appendTexts(to []string, value any) []string {
+	if list, ok := value.([]string); ok {
+		return append(to, list...)
+	} else if large, ok := value.(spool); ok && large.Size() > maxHeaderBytes {
+		return to
+	} else if text, err := caravan.As[string](value); err == nil {
+		return append(to, text)
 	}
+	return to
 }
 
 func parseNames(text string) ([]string, error) {

@@ -22,13 +22,14 @@ type session struct {
 	intake component.Intake
 	slots  chan struct{}
 
-	mu       sync.Mutex
-	draining bool
-	inFlight sync.WaitGroup
+	mu        sync.Mutex
+	draining  bool
+	inFlight  sync.WaitGroup
+	deadlines map[*deadline]bool
 }
 
 func newSession(work context.Context, c *consumer, intake component.Intake) *session {
-	return &session{consumer: c, work: work, intake: intake, slots: make(chan struct{}, c.maxConcurrency)}
+	return &session{consumer: c, work: work, intake: intake, slots: make(chan struct{}, c.maxConcurrency), deadlines: map[*deadline]bool{}}
 }
 
 func (s *session) enter() bool {
@@ -77,24 +78,47 @@ func (s *session) serve(w http.ResponseWriter, r *http.Request) {
 	defer func() { <-s.slots }()
 
 	answer := s.answer(w, r)
-	defer s.limit(http.NewResponseController(w).SetWriteDeadline, s.writeTimeout)()
+	defer s.endLimit(s.limit(w, (*http.ResponseController).SetWriteDeadline, s.writeTimeout))
 	answer.write(w)
 }
 
-// limit gives a client some time, and less once the grace period is over. The
-// function that it returns must be called before the handler ends.
-func (s *session) limit(setDeadline func(time.Time) error, d time.Duration) (end func()) {
-	_ = setDeadline(time.Now().Add(d)) // behind middleware that hides deadlines, the server's own apply
-	shortened := make(chan struct{})
-	stop := context.AfterFunc(s.work, func() {
-		defer close(shortened)
-		_ = setDeadline(time.Now().Add(lastWrites))
-	})
-	return func() {
-		if !stop() {
-			<-shortened
-		}
+// limit gives a client some time, and less once the grace period is over. Its
+// result must go to endLimit before the handler ends.
+func (s *session) limit(w http.ResponseWriter, set deadlineSetter, d time.Duration) *deadline {
+	limit := &deadline{*http.NewResponseController(w), set}
+	limit.setIn(d)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.deadlines[limit] = true; s.work.Err() != nil {
+		limit.setIn(lastWrites)
 	}
+	return limit
+}
+
+func (s *session) endLimit(limit *deadline) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.deadlines, limit)
+}
+
+func (s *session) shortenLimits() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for limit := range s.deadlines {
+		limit.setIn(lastWrites)
+	}
+}
+
+type deadlineSetter func(*http.ResponseController, time.Time) error
+
+// A deadline is that of one request's reading or writing.
+type deadline struct {
+	of  http.ResponseController
+	set deadlineSetter
+}
+
+func (d *deadline) setIn(wait time.Duration) {
+	_ = d.set(&d.of, time.Now().Add(wait)) // behind middleware that hides deadlines, the server's own apply
 }
 
 func (s *session) answer(w http.ResponseWriter, r *http.Request) reply {
@@ -118,7 +142,7 @@ func (s *session) answer(w http.ResponseWriter, r *http.Request) reply {
 
 func (s *session) read(w http.ResponseWriter, r *http.Request) (*payload, error) {
 	if r.ContentLength != 0 {
-		defer s.limit(http.NewResponseController(w).SetReadDeadline, s.readTimeout)()
+		defer s.endLimit(s.limit(w, (*http.ResponseController).SetReadDeadline, s.readTimeout))
 	}
 	return readPayload(r.Body, r.Header, r.ContentLength, s.maxBodySize)
 }

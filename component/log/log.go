@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
@@ -83,14 +84,24 @@ func (p *producer) log(ctx context.Context, ex *caravan.Exchange) error {
 }
 
 func (p *producer) startOf(body any) (string, error) {
+	text, err := p.atLeastStartOf(body)
+	if text = text[:min(len(text), p.maxChars)]; !utf8.ValidString(text) { // which is much quicker to know than to mend
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
+	return text, err
+}
+
+func (p *producer) atLeastStartOf(body any) (string, error) {
+	if text, ok := body.(string); ok {
+		return text, nil
+	}
 	text, err := caravan.OpenText(body)
 	if _, isStream := body.(caravan.Stream); err != nil && !isStream {
-		text, err = caravan.OpenText(fmt.Sprintf("%+v", body))
-	}
-	if err != nil {
+		return fmt.Sprintf("%+v", body), nil
+	} else if err != nil {
 		return "", err
 	}
 	defer text.Close()
 	start, err := io.ReadAll(io.LimitReader(text, int64(p.maxChars)))
-	return strings.ToValidUTF8(string(start), "\uFFFD"), err
+	return string(start), err
 }

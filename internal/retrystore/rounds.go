@@ -14,6 +14,9 @@ const (
 	// A round of fewer calls is no sign of a crowd that is worth waiting for.
 	crowd            = 8
 	longestGathering = time.Millisecond
+
+	// A sender that calls again so soon after its answer is in a loop.
+	prompt = 100 * time.Microsecond
 )
 
 // rounds gives the calls that arrive during one write the next. Its goroutine
@@ -29,6 +32,10 @@ type rounds struct {
 	gathered  chan struct{} // when no more are expected
 	startable chan struct{} // then too, or when a settlement comes
 	expected  int
+	onlyAdds  bool // count towards those
+
+	answeredAdds time.Time // until the next addition comes
+	promptAdds   bool      // whether the last one to be timed came at once
 }
 
 // join withdraws a call whose context ends before its round begins. After that it
@@ -68,7 +75,7 @@ func (r *rounds) serve() {
 	for calls := r.next(true); len(calls) > 0; calls = r.next(true) {
 		start := time.Now()
 		written, err := r.writeRound(calls, g)
-		g = r.expect(len(written), time.Since(start))
+		g = r.expect(written, time.Since(start))
 		for _, c := range written {
 			c.result <- err
 		}
@@ -106,11 +113,24 @@ func (g *gathering) await(event <-chan struct{}) {
 
 // expect returns the wait for most of a crowd that is about to be answered to call
 // again, or nil. Otherwise the first to do so would get a commit almost to itself.
-func (r *rounds) expect(answered int, took time.Duration) *gathering {
+// A few senders in a loop are waited for too, or their consumer's calls would take every other commit.
+func (r *rounds) expect(answered []*call, took time.Duration) *gathering {
+	adds := 0
+	for _, c := range answered {
+		if c.add != nil {
+			adds++
+		}
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.gathered, r.startable, r.expected = nil, nil, answered*7/8
-	if answered < crowd || len(r.waiting)+r.expected >= mostCallsInRound {
+	if adds > 0 {
+		r.answeredAdds = time.Now()
+	}
+	r.gathered, r.startable, r.expected = nil, nil, len(answered)*7/8
+	if r.onlyAdds = len(answered) < crowd; r.onlyAdds {
+		r.expected = adds
+	}
+	if r.expected == 0 || r.onlyAdds && !r.promptAdds || len(r.waiting)+r.expected >= mostCallsInRound {
 		return nil
 	}
 	r.gathered, r.startable = make(chan struct{}), make(chan struct{})
@@ -123,7 +143,13 @@ func (r *rounds) expect(answered int, took time.Duration) *gathering {
 
 // announce tells a gathering of a call. It needs the lock.
 func (r *rounds) announce(c *call) {
-	if r.expected--; r.expected <= 0 {
+	if c.add != nil && !r.answeredAdds.IsZero() {
+		r.promptAdds, r.answeredAdds = time.Since(r.answeredAdds) < prompt, time.Time{}
+	}
+	if c.add != nil || !r.onlyAdds {
+		r.expected--
+	}
+	if r.expected <= 0 {
 		closeOnce(&r.gathered)
 	}
 	if r.expected <= 0 || settles(c) {

@@ -155,3 +155,27 @@ func TestSendersJoinTheCommitOfASettlementThatBeganBeforeThem(t *testing.T) {
 		})
 	}
 }
+
+func TestALoneSenderIsWaitedForOnlyWhileItIsInALoop(t *testing.T) {
+	const commit = 10 * time.Millisecond
+	for pause, want := range map[time.Duration][]int{prompt / 2: {1, 1, 2}, 2 * prompt: {1, 1, 1, 1}} {
+		synctest.Test(t, func(t *testing.T) {
+			var sizes []int
+			r := &rounds{write: func(_ context.Context, this *round) error {
+				sizes = append(sizes, len(this.calls))
+				time.Sleep(commit)
+				return nil
+			}}
+			time.AfterFunc(commit*3/2, func() { _ = r.join(t.Context(), &call{}) }) // a consumer, during the second write
+			for range 3 {
+				if err := r.join(t.Context(), &call{add: &addition{}}); err != nil {
+					t.Fatal(err)
+				}
+				time.Sleep(pause)
+			}
+			if time.Sleep(commit); !slices.Equal(sizes, want) {
+				t.Errorf("with pauses of %v, the rounds had %v calls", pause, sizes)
+			}
+		})
+	}
+}
