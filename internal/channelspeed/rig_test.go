@@ -103,7 +103,7 @@ func bareSQLite(b *testing.B) *sql.DB {
 const insert = "INSERT INTO messages (id, body) VALUES ($1, $2)"
 
 func prepare(b *testing.B, db *sql.DB, text string) *sql.Stmt {
-	statement, err := db.PrepareContext(b.Context(), text) //nolint:sqlclosecheck // it ends with its database
+	statement, err := db.PrepareContext(b.Context(), text) // it ends with its database
 	must(b, err)
 	return statement
 }

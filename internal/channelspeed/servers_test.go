@@ -117,10 +117,10 @@ func commandServer(b *testing.B, next string) string {
 	folder, program := b.TempDir(), *command
 	if program == "" {
 		program = filepath.Join(folder, "caravan.exe")
-		must(b, exec.CommandContext(b.Context(), "go", "build", "-o", program, "../../cmd/caravan").Run())
+		must(b, exec.CommandContext(b.Context(), "go", "build", "-o", program, "../../cmd/caravan").Run()) //nolint:gosec // a path of its own
 	}
 	must(b, os.WriteFile(filepath.Join(folder, "routes.yaml"), []byte(routesInYAML), 0o600))
-	child := exec.CommandContext(b.Context(), program, "run", folder, "--state", filepath.Join(folder, "state.db"), "--listen", "127.0.0.1:0", "-p", "next="+next)
+	child := exec.CommandContext(b.Context(), program, "run", folder, "--state", filepath.Join(folder, "state.db"), "--listen", "127.0.0.1:0", "-p", "next="+next) //nolint:gosec // the command to be timed
 	logs, err := child.StderrPipe()
 	must(b, err)
 	must(b, child.Start())
