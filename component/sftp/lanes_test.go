@@ -304,7 +304,7 @@ func TestASpreadUploadFailsIfAWriteOrTheLinkDoes(t *testing.T) {
 	t.Parallel()
 	for kind, fault := range map[error]func(*bank) error{
 		nil:           func(*bank) error { return io.EOF }, // the answer that is most easily taken for success
-		ErrConnection: func(b *bank) error { b.Cut(); return nil },
+		ErrConnection: func(b *bank) error { b.Cut(); return io.ErrClosedPipe },
 	} {
 		var self later
 		b := newFarBank(t, sftptest.Config{Before: func(request sftptest.Request) error {

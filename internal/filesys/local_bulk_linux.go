@@ -29,10 +29,18 @@ func (Local) SyncFiles(files []File) (synced bool, err error) {
 		}
 	}
 	for _, file := range files {
-		// Only a hint. It waits for no write, so it takes no error away from the sync.
-		_ = unix.SyncFileRange(file.(localFile).fd(), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+		_ = file.(localFile).WriteBack()
 	}
 	return false, nil
+}
+
+var _ WriteBacker = localFile{}
+
+// WriteBack is only a hint. It waits for no write, so it takes no error away from the sync.
+// Other systems have only a sync, which mounted object stores take for the file's end.
+func (f localFile) WriteBack() error {
+	_ = unix.SyncFileRange(f.fd(), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+	return nil
 }
 
 func (f localFile) fd() int { return int(f.Fd()) } //nolint:gosec // a descriptor fits

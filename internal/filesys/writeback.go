@@ -3,7 +3,6 @@ package filesys
 import (
 	"cmp"
 	"io"
-	"os"
 )
 
 // writeBackEvery is how much is written, at least, between two write-backs.
@@ -19,12 +18,7 @@ type WriteBacker interface {
 // WritingBack passes write a writer to file, whose disk works meanwhile.
 func WritingBack(file io.Writer, write func(io.Writer) error) error {
 	w := &writingBack{Writer: file}
-	switch file := file.(type) {
-	case WriteBacker:
-		w.writeBack = file.WriteBack
-	case *os.File:
-		w.writeBack = func() error { return startWriteBack(file) }
-	}
+	w.disk, _ = file.(WriteBacker)
 	err := write(w)
 	if w.running != nil {
 		err = cmp.Or(err, <-w.running)
@@ -34,9 +28,9 @@ func WritingBack(file io.Writer, write func(io.Writer) error) error {
 
 type writingBack struct {
 	io.Writer
-	writeBack func() error // nil if the file has no way
-	since     int          // bytes, since the last one began
-	running   chan error
+	disk    WriteBacker // nil if the file has no way
+	since   int         // bytes, since the last one began
+	running chan error
 }
 
 func (w *writingBack) Write(p []byte) (int, error) {
@@ -47,10 +41,10 @@ func (w *writingBack) Write(p []byte) (int, error) {
 		}
 	default:
 	}
-	if w.since >= writeBackEvery && w.running == nil && w.writeBack != nil {
+	if w.since >= writeBackEvery && w.running == nil && w.disk != nil {
 		done := make(chan error, 1)
 		w.since, w.running = 0, done
-		go func() { done <- w.writeBack() }()
+		go func() { done <- w.disk.WriteBack() }()
 	}
 	n, err := w.Writer.Write(p)
 	w.since = min(w.since+n, writeBackEvery)

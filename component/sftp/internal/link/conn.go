@@ -183,7 +183,7 @@ func (c *Conn) watch(keepAliveInterval time.Duration) {
 			c.fail(fmt.Errorf("no answer within soTimeout (%v)", c.SilenceTimeout))
 		case now.owed == 0 && keepAliveInterval > 0 && now.idle >= keepAliveInterval:
 			// Only when idle: sshd answers these even while its SFTP process hangs.
-			c.meter.asked(1)
+			c.meter.asked()
 			c.watching.Go(func() {
 				if _, _, err := c.secured.SendRequest(keepAlive, true, nil); err != nil {
 					c.fail(err)

@@ -78,8 +78,8 @@ func TestOnlyTimeSpentWaitingIsAStall(t *testing.T) {
 			want time.Duration // a second later
 		}{
 			{"idle", func() {}, 0},
-			{"asked", func() { m.asked(1) }, time.Second},
-			{"asked again", func() { m.asked(1) }, 2 * time.Second},
+			{"asked", func() { m.asked() }, time.Second},
+			{"asked again", func() { m.asked() }, 2 * time.Second},
 			{"part of an answer", func() { m.arrived(1) }, time.Second},
 			{"all answered", func() { m.answered(); m.answered() }, 0},
 		} {

@@ -14,13 +14,13 @@ type meter struct {
 	lastHeard, waitingSince time.Time
 }
 
-func (m *meter) asked(requests int) {
+func (m *meter) asked() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.owed == 0 {
 		m.waitingSince = time.Now()
 	}
-	m.owed += requests
+	m.owed++
 }
 
 // arrived notes a sign of life, with so many bytes of SFTP.

@@ -79,7 +79,7 @@ func (s *stream) Write(p []byte) (int, error) {
 }
 
 func (s *stream) send(pieces ...[]byte) error {
-	s.meter.asked(1)
+	s.meter.asked()
 	if s.out.add(pieces...) != nil {
 		return sftp.ErrSSHFxConnectionLost
 	}

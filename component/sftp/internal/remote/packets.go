@@ -53,9 +53,10 @@ func (s *session) receive(asked <-chan link.Answer, wanted byte) (*fields, error
 	select {
 	case answer := <-asked:
 		body := &fields{answer.Body}
-		if answer.Type == wanted {
+		switch answer.Type {
+		case wanted:
 			return body, nil
-		} else if answer.Type == fxpStatus {
+		case fxpStatus:
 			return nil, body.refusal()
 		}
 		return nil, errMalformed

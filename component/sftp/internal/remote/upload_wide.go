@@ -76,7 +76,8 @@ func (u *upload) sendWide(content io.Reader) (err error) {
 // tryOut says whether the handles are of our file, which has the given size, and
 // whether that can be written out of order. For this it writes the byte after the next.
 func (u *upload) tryOut(files []laneFile, size int64, afterNext []byte) (bears bool, err error) {
-	if len(files) < 2 || inParallel(len(files), func(i int) error { return checkSize(files[i].File, size) }) != nil {
+	areOurs := inParallel(len(files), func(i int) error { return checkSize(files[i].File, size) }) == nil
+	if len(files) < 2 || !areOurs {
 		return false, nil
 	}
 	if _, err := files[0].WriteAt(afterNext, size+1); err != nil {
