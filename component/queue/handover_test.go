@@ -2,14 +2,18 @@ package queue_test
 
 import (
 	"context"
+	"log/slog"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component/queue"
+	"github.com/caravan/caravan/component/sql"
 	"github.com/caravan/caravan/retry"
 	"github.com/caravan/caravan/route"
+	"github.com/caravan/caravan/state/sqlite"
 )
 
 // A forgetful store loses each outcome, as a crash just before it does, until it is mended.
@@ -103,4 +107,43 @@ func TestAClausesRowsAreCommittedOnceWithAPartThatIsParked(t *testing.T) {
 		l.replayAll(1)
 		l.wantRows(4, 1)
 	})
+}
+
+// A doubtful store stores its first dead letter, and then reports an error.
+type doubtful struct {
+	retry.Store
+	failed atomic.Bool
+}
+
+func (s *doubtful) Add(ctx context.Context, m retry.Message) (bool, error) {
+	added, err := s.Store.Add(ctx, m)
+	if m.Queue == "failed" && !s.failed.Swap(true) {
+		return false, errDown
+	}
+	return added, err
+}
+
+func TestAPartWhoseDeadLetterIsInDoubtGetsOneRow(t *testing.T) {
+	st, err := sqlite.Open(filepath.Join(t.TempDir(), "state.db"))
+	must(t, err)
+	defer st.Close()
+	engine := route.NewEngine(st, route.WithComponents(queue.New(queue.WithStore(&doubtful{Store: st.Retries()})), sql.New()), route.WithLogger(slog.New(slog.DiscardHandler)))
+	l := newLedger(t, engine, func(l *ledger) *route.Route {
+		check := caravan.Handle(func(_ context.Context, line string) error {
+			if l.isDown && line == "bad" {
+				return errDown
+			}
+			return nil
+		})
+		return route.From("queue:in").Transacted(route.Do().Split(route.Lines(), route.Do().Process(check).To("sql:INSERT INTO posted VALUES (:#${body})")))
+	})
+	must(t, l.Send(t.Context(), "queue:in", "a\nb\nc\nbad\nd"))
+	if _, err := l.RunOnce(t.Context()); err == nil {
+		t.Fatal("the input was settled")
+	}
+	l.isDown = false
+	l.runOnce()
+	l.wantRows(4, 0)
+	l.replayAll(1)
+	l.wantRows(5, 1)
 }
