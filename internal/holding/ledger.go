@@ -51,6 +51,7 @@ type group struct {
 	split   string
 	members []place
 	bytes   int
+	room    [2]place // for the first members, which spares a small group an object of its own
 
 	// due is when its policy or, once it has failed, its line has to look at it.
 	due           int64

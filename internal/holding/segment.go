@@ -69,7 +69,9 @@ func (l *ledger) join(g *group, m *Member) {
 }
 
 func (g *group) take(s *segment, offset int64, size int) {
-	s.live++
+	if s.live++; g.members == nil {
+		g.members = g.room[:0]
+	}
 	g.members, g.bytes = append(g.members, place{s, offset}), g.bytes+size
 }
 

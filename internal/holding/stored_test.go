@@ -2,6 +2,7 @@ package holding
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -145,4 +146,29 @@ func FuzzStoredGroups(f *testing.F) {
 			t.Error("the member was taken, and its group did not run")
 		}
 	})
+}
+
+func TestAGroupsJournalOutlivesItsOwnerAndGoesWithTheGroup(t *testing.T) {
+	ctx, st := t.Context(), newState(t)
+	var found []string
+	for i, settles := range []bool{false, true, true} { // the first group runs twice, on two owners
+		b := newBench(t, st)
+		b.Run = func(ctx context.Context, g *Group) bool {
+			before, err := g.Journal().Read(ctx, "n")
+			if err := errors.Join(err, g.Journal().Write(ctx, caravan.Note{Name: "n", Value: []byte("written")})); err != nil {
+				t.Error(err)
+			}
+			found = append(found, string(before))
+			return settles
+		}
+		b.mustAdd(fmt.Sprint(i), []int{1, 2, 2}[i], "body")
+	}
+	claim, err := st.Claim(ctx, state.Key{Space: Space, Name: "step"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	left, err := claim.Journal().List(ctx, journalNotes)
+	if got := strings.Join(found, ","); got != ",written," || len(left) > 0 || err != nil {
+		t.Errorf("the runs found %q, and left %v, with error %v", got, left, err)
+	}
 }
