@@ -68,7 +68,7 @@ func (s *session) applyEdits(ops set) error {
 	if err := s.lockLeases(ops); err != nil {
 		return err
 	}
-	live := set(slices.DeleteFunc(slices.Clone(ops), func(op *operation) bool { return op.refusal != nil }))
+	live := slices.DeleteFunc(slices.Clone(ops), func(op *operation) bool { return op.refusal != nil })
 	b := s.batcher()
 	if err := b.among(s.texts[endLeases], nil, live.names(func(op *operation) bool { return op.edit.releases }), ops.space()); err != nil {
 		return err

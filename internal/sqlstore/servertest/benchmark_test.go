@@ -31,11 +31,7 @@ func BenchmarkClaimAndConfirm(b *testing.B) {
 				for range workers {
 					running.Go(func() {
 						for started.Add(1) <= int64(b.N) && !b.Failed() {
-							claim, err := keys.Claim(b.Context(), idempotent.Key{Kind: idempotent.Message, Value: rand.Text()})
-							if err == nil {
-								err = claim.Confirm(b.Context())
-							}
-							if err != nil {
+							if err := confirmIn(b.Context(), keys, rand.Text()); err != nil {
 								b.Error(err)
 							}
 						}

@@ -137,12 +137,12 @@ func (d database) behindProxy() (database, *sftptest.Proxy) {
 	return d, proxy
 }
 
-func claimKey(ctx context.Context, s *state.State, value string) (idempotent.Claim, error) {
-	return s.Repository("keys").Claim(ctx, idempotent.Key{Kind: idempotent.Message, Value: value})
+func confirm(ctx context.Context, s *state.State, value string) error {
+	return confirmIn(ctx, s.Repository("keys"), value)
 }
 
-func confirm(ctx context.Context, s *state.State, value string) error {
-	claim, err := claimKey(ctx, s, value)
+func confirmIn(ctx context.Context, keys idempotent.Repository, value string) error {
+	claim, err := keys.Claim(ctx, idempotent.Key{Kind: idempotent.Message, Value: value})
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func confirm(ctx context.Context, s *state.State, value string) error {
 
 func (d database) claim(s *state.State, value string) idempotent.Claim {
 	d.Helper()
-	claim, err := claimKey(d.Context(), s, value)
+	claim, err := s.Repository("keys").Claim(d.Context(), idempotent.Key{Kind: idempotent.Message, Value: value})
 	check(d, err)
 	return claim
 }
