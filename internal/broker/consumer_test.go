@@ -256,9 +256,11 @@ func TestReceivingRestsWhileLanesHaveAStockAndStillReachesANewOne(t *testing.T) 
 		b.put("1", list("other"))
 		b.start(b.from().Process(refuseBad))
 		after(time.Second)
-		if b.mostOut >= waiting {
-			b.Errorf("%d were received at once", b.mostOut)
-		}
+		b.change(func() {
+			if b.mostOut >= waiting {
+				b.Errorf("%d were received at once", b.mostOut)
+			}
+		})
 		after(time.Minute)
 		if b.times("other") != 1 {
 			b.Error("the second lane had no turn")
