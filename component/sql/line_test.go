@@ -233,7 +233,7 @@ func TestPartsThatRunAhead(t *testing.T) {
 			}
 			equal(t, "runs of the first step", ran, 21)
 		},
-		"keep the values that they were bound with": func(t *testing.T, r *rig) {
+		"keep the values that they were bound with": func(_ *testing.T, r *rig) {
 			shared := map[string]any{}
 			reuse := func(_ context.Context, ex *caravan.Exchange) error {
 				shared["ref"] = ex.Body()
@@ -255,7 +255,7 @@ func TestPartsThatRunAhead(t *testing.T) {
 			}
 			r.wantPayments(numbers(8)...)
 		},
-		"are undone with the part around them": func(t *testing.T, r *rig) {
+		"are undone with the part around them": func(_ *testing.T, r *rig) {
 			r.drop("f", strings.Join(numbers(50), ","), strings.Join(numbers(60), ","), strings.Join(numbers(40), ","))
 			second := func(_ context.Context, ex *caravan.Exchange) error {
 				if ex.Record() == 2 {
