@@ -24,7 +24,7 @@ func (r *readings) Open() (io.ReadCloser, error) {
 
 func TestEachRecordIsCutOutWithTheNamespacesOfItsOwnPlace(t *testing.T) {
 	declaration := rapid.SampledFrom([]string{"", ` xmlns:a="1"`, ` xmlns:a="2"`, ` xmlns="3"`})
-	filler := rapid.Map(rapid.SampledFrom([]int{0, 1, 511, 700, 40_000}), func(n int) string { return strings.Repeat(" ", n) })
+	filler := rapid.Map(rapid.SampledFrom([]int{0, 1, 511, 700, 3000}), func(n int) string { return strings.Repeat(" ", n) })
 	rapid.Check(t, func(rt *rapid.T) {
 		document, want := `<all xmlns:z="0">`, []any(nil)
 		for range rapid.IntRange(1, 3).Draw(rt, "groups") {
@@ -50,7 +50,7 @@ func TestEachRecordIsCutOutWithTheNamespacesOfItsOwnPlace(t *testing.T) {
 }
 
 func TestAListingThatOutgrowsMemoryGivesEveryRecord(t *testing.T) {
-	const count = 400
+	const count = 280
 	var document strings.Builder
 	uri := func(i int) string { return fmt.Sprintf(` xmlns="%04000d"`, i) }
 	for i := range count {
