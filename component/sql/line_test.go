@@ -300,7 +300,7 @@ func TestInsertsAreNotMergedWhereThatCouldShow(t *testing.T) {
 			"a function":      {lacks, "create table odd (n integer, next integer check (lacks(next)))"},
 			"a trigger": {
 				plain, "create function alone() returns trigger language plpgsql as " +
-					"'begin if exists (select from odd where n = new.next) then raise exception ''no''; end if; return new; end'",
+					"'begin if new.next not in (select n from odd) then raise exception ''no''; end if; return new; end'",
 				"create trigger alone after insert on odd for each row execute function alone()",
 			},
 		},
