@@ -123,15 +123,15 @@ func TestWhatFollowsASendFindsItsFileAndComesBeforeTheNextInput(t *testing.T) {
 
 func TestASendThatFailsAsideIsRedeliveredAndHandledInATurn(t *testing.T) {
 	onStage(t, func(s *stage) {
-		names := s.putMany("f", 60)
+		names := s.putMany("f", 160)
 		s.refusals = map[string]int{names[1]: 2, names[2]: 3, names[3]: 1, names[40]: 3}
 		counts := s.once(s.engine(s.from("").To("folder:/out"),
-			route.OnException().MaximumRedeliveries(2).RedeliveryDelay(time.Second).OnRedelivery(s.step("again")).Handled(true).Process(s.step("clause"))))
+			route.OnException().MaximumRedeliveries(2).RedeliveryDelay(0).OnRedelivery(s.step("again")).Handled(true).Process(s.step("clause"))))
 		s.want("steps", s.seen("step"), names)
 		s.want("redeliveries", s.seen("again"), []string{names[1], names[1], names[2], names[2], names[3], names[40], names[40]})
 		s.want("clauses", s.seen("clause"), []string{names[2], names[40]})
 		s.want("files", s.seen("shown"), slices.Concat(names[:2], names[3:40], names[41:]))
-		s.want("outcomes", []int64{counts.Completed, counts.Handled}, []int64{58, 2})
+		s.want("outcomes", []int64{counts.Completed, counts.Handled}, []int64{158, 2})
 	})
 }
 

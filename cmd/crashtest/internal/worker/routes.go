@@ -43,8 +43,10 @@ func (c Config) routes(s *steps) []route.Definition {
 
 		route.From(from(judge.Copy)).
 			Process(s.begin).
-			Process(s.mark(ledger.Send)).To(to(Out)).
-			Process(s.mark(ledger.End)),
+			Process(s.mark(ledger.Send)).
+			Choice( // a send that stands last lets the next file in, and one that does not waits for it
+				route.When(route.Simple("${header.CamelFileLength} regex '.*[05]'"), route.Do().To(to(Out)).Process(s.mark(ledger.End))),
+				route.Otherwise(route.Do().Process(s.mark(ledger.End)).To(to(Out)))),
 	}
 }
 
