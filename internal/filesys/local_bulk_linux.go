@@ -43,7 +43,7 @@ func (f localFile) WriteBack() error {
 	return nil
 }
 
-func (f localFile) fd() int { return int(f.Fd()) } //nolint:gosec // a descriptor fits
+func (f localFile) fd() int { return int(f.Fd()) }
 
 func openedFirst(files []File) localFile {
 	first := files[0].(localFile)

@@ -18,7 +18,7 @@ func openFile(path string, flags int) (*os.File, error) {
 	for {
 		fd, err := syscall.Open(path, flags|syscall.O_CLOEXEC, 0o666)
 		if err == nil {
-			return os.NewFile(uintptr(fd), path), nil //nolint:gosec // never negative
+			return os.NewFile(uintptr(fd), path), nil
 		} else if !errors.Is(err, syscall.EINTR) {
 			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 		}

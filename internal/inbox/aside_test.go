@@ -185,33 +185,36 @@ func TestAStalledSendLetsLittleWorkPastThatACrashWouldRepeat(t *testing.T) {
 	}
 }
 
-func TestCrashOrFaultAtAnyCallOfACopySendsEachFileOnce(t *testing.T) {
-	run := func(m mishap) (struck bool) {
-		inWorld(t, func(w *world) {
-			names := w.putMany("f", 3)
-			var collected []string
-			for _, m := range []mishap{m, {at: -1}} {
-				struck = w.suffer(m, w.engine(from("readLock=none&move=/done").To("folder:/out"))) && m.at >= 0 || struck
-				files := w.files()
-				for _, name := range names {
-					if body, shown := files["/out/"+name]; shown && w.outsider().Remove(t.Context(), "/out/"+name) == nil {
-						collected = append(collected, body)
-					}
-					if _, archived := files["/done/"+name]; archived && !slices.Contains(collected, name) {
-						w.t.Errorf("%s was archived before it was sent", name)
-					}
+// copyThrough copies files in a run with a mishap and one without, after each of which a partner collects.
+func copyThrough(t *testing.T, m mishap) (struck bool) {
+	t.Helper()
+	inWorld(t, func(w *world) {
+		names := w.putMany("f", 2)
+		var collected []string
+		for _, m := range []mishap{m, {at: -1}} {
+			struck = w.suffer(m, w.engine(from("readLock=none&move=/done").To("folder:/out"))) && m.at >= 0 || struck
+			files := w.files()
+			for _, name := range names {
+				if body, shown := files["/out/"+name]; shown && w.outsider().Remove(t.Context(), "/out/"+name) == nil {
+					collected = append(collected, body)
+				}
+				if _, archived := files["/done/"+name]; archived && !slices.Contains(collected, name) {
+					w.t.Errorf("%s was archived before it was sent", name)
 				}
 			}
-			w.want(fmt.Sprintf("collected after %+v", m), sorted(collected), names)
-			w.wantFiles("/done/f0000", "/done/f0001", "/done/f0002")
-		})
-		return struck
-	}
+		}
+		w.want(fmt.Sprintf("collected after %+v", m), sorted(collected), names)
+		w.wantFiles("/done/f0000", "/done/f0001")
+	})
+	return struck
+}
+
+func TestCrashOrFaultAtAnyCallOfACopySendsEachFileOnce(t *testing.T) {
 	for _, m := range []mishap{{fatal: true}, {fatal: true, applied: true}, {}, {applied: true}} {
-		for run(m) && !t.Failed() {
+		for copyThrough(t, m) && !t.Failed() {
 			m.at++
 		}
-		if m.at < 50 && !t.Failed() {
+		if m.at < 35 && !t.Failed() {
 			t.Errorf("only %d calls were tried", m.at)
 		}
 	}

@@ -25,7 +25,7 @@ func (s *send) stage(ctx context.Context) (err error) {
 		return err
 	}
 	body := &draining{ReadCloser: content}
-	defer body.Close()
+	defer func() { _ = body.Close() }()
 	if err := s.checkAnswersStat(ctx); err != nil {
 		return err
 	}

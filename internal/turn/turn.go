@@ -117,7 +117,7 @@ func (t *Turn) AwaitEarlier(ctx context.Context) error {
 // ComeBack returns when the input may run steps again: after the earlier ones, and
 // before any that has yet to begin. It waits for the running one to make room.
 func (t *Turn) ComeBack(ctx context.Context, ex *caravan.Exchange) {
-	if t == nil || t.ex != ex {
+	if t == nil || t.ex != ex || t.hasEnded() {
 		return
 	}
 	l := t.line
@@ -141,7 +141,7 @@ func (t *Turn) Leave() {
 	if t.ended {
 		return
 	}
-	t.ended = true
+	t.ended, t.stays = true, true
 	t.pause()
 
 	l := t.line
@@ -155,6 +155,11 @@ func (t *Turn) Leave() {
 	}
 	l.seat(t, false)
 	l.advance()
+}
+
+func (t *Turn) hasEnded() bool {
+	defer t.hold()()
+	return t.ended
 }
 
 func (t *Turn) hold() (release func()) {
