@@ -13,8 +13,14 @@ type Dialect struct {
 	// and holds [LongestKey] bytes.
 	Schema []string
 
-	// QueueSchema creates the tables that version 2 adds, all empty.
+	// QueueSchema creates the tables that version 1 lacks, all empty.
 	QueueSchema []string
+
+	// NewColumns are those of QueueSchema that version 2 lacks.
+	NewColumns []NewColumn
+
+	// CountColumns is a query for how many columns of a table have a name. It takes the two names.
+	CountColumns string
 
 	// UseIndex follows a table's name, and makes a query use an index. It is nil if there is no such way.
 	UseIndex func(name string) string
@@ -108,13 +114,15 @@ func CountDefinitions(columnType string) string {
 	return strings.Join(countColumns, " "+columnType+" NOT NULL, ") + " " + columnType + " NOT NULL"
 }
 
+const troubleIndex = "CREATE INDEX caravan_entries_by_trouble ON caravan_entries (queue, shelf, seq, trouble) WHERE trouble IS NOT NULL"
+
 // EntryIndexes creates the indexes of caravan_entries, where an index can leave out rows.
 func EntryIndexes() []string {
 	const create = "CREATE INDEX caravan_entries_by_"
 	steps := []string{
 		"CREATE UNIQUE INDEX caravan_entries_by_name ON caravan_entries (name)",
 		create + "shelf ON caravan_entries (queue, shelf, seq)",
-		create + "trouble ON caravan_entries (queue, shelf, seq, trouble) WHERE trouble IS NOT NULL",
+		troubleIndex,
 		create + "ack_id ON caravan_entries (ack_id) WHERE ack_id IS NOT NULL",
 	}
 	for _, column := range timerColumns {

@@ -115,6 +115,14 @@ func readEntryName(name []byte, r *retrystore.Record) error {
 // many that have neither. It is a hash of the route, which keeps its index small.
 func troubleIn(route string) int64 { return int64(crc32.ChecksumIEEE([]byte(route))) }
 
+// troubleOf is nil for an entry that has neither.
+func troubleOf(r *retrystore.Record) any {
+	if r.Route == "" && r.LastError == "" {
+		return nil
+	}
+	return troubleIn(r.Route)
+}
+
 // flight is the shelf that an entry was on, 1 if it has been acknowledged or else 0, and the lease's token.
 func flight(r *retrystore.Record) string {
 	switch {

@@ -9,7 +9,7 @@ import (
 	"github.com/caravan/caravan/retry"
 )
 
-// The bytes are the stored format of version 2.
+// The bytes are the stored format of versions 2 and 3.
 const storedDetails = "\x02o\x02r\x02s\x02a\x02t\x02b\x02e\x02\x04\x06\x08\x00\x0c\x0e\x10\x12\x02\x14\x02f\x02w"
 
 func TestTheStoredDetailsOfAnEntryKeepTheirMeaning(t *testing.T) {

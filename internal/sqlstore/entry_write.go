@@ -31,10 +31,10 @@ func (w *entryWriter) lock() (err error) {
 	var stamp int64
 	w.latest = -1
 	if server := w.dialect.Server; server == nil {
-		err = w.query("SELECT latest, stamp"+text, into(&w.latest, &stamp))
+		err = w.query("SELECT last_seq, stamp"+text, into(&w.latest, &stamp))
 	} else {
 		var now int64
-		err = w.query("SELECT latest, stamp, {now}, "+server.PlanAfresh+text+" FOR UPDATE", into(&w.latest, &stamp, &now, new(any)))
+		err = w.query("SELECT last_seq, stamp, {now}, "+server.PlanAfresh+text+" FOR UPDATE", into(&w.latest, &stamp, &now, new(any)))
 		w.now = time.UnixMilli(now)
 	}
 	w.recent = recentAt(stamp, w.recent)
@@ -56,7 +56,7 @@ func (w *entryWriter) finish() error {
 		return nil
 	}
 	w.recent.stamp = rand.Int64() //nolint:gosec // it only has to differ
-	return w.exec("UPDATE caravan_sequence SET latest = ?, stamp = ? WHERE id = 1", w.latest, w.recent.stamp)
+	return w.exec("UPDATE caravan_sequence SET last_seq = ?, stamp = ? WHERE id = 1", w.latest, w.recent.stamp)
 }
 
 func (w *entryWriter) saveCounts(queue string, counts *retrystore.Counts) error {
@@ -196,12 +196,8 @@ func appendEntry(values []any, c *retrystore.Change) (_ []any, size int) {
 		}
 		values = append(values, at)
 	}
-	var trouble any
-	if r.Route != "" || r.LastError != "" {
-		trouble = troubleIn(r.Route)
-	}
 	details := appendDetails(make([]byte, 0, usualSize), r)
-	return append(values, bytesOrNull([]byte(r.AckID)), bytesOrNull([]byte(flight(r))), trouble, details), len(details)
+	return append(values, bytesOrNull([]byte(r.AckID)), bytesOrNull([]byte(flight(r))), troubleOf(r), details), len(details)
 }
 
 func appendContent(values []any, c *retrystore.Change) (_ []any, size int) {

@@ -1,14 +1,19 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // version is that of the tables that a Dialect creates.
-const version = 2
+const version = 3
+
+// longestUpgrade is for one that reads every entry, and so may need longer than a start is given.
+const longestUpgrade = 10 * time.Minute
 
 // A rowReader is a pool or a transaction.
 type rowReader interface {
@@ -18,10 +23,14 @@ type rowReader interface {
 // CheckVersion fails unless db holds tables that this version of Caravan can use, or can upgrade.
 func CheckVersion(ctx context.Context, db *sql.DB) error {
 	found, err := readVersion(ctx, db)
-	if err == nil && (found < 1 || found > version) {
+	return cmp.Or(err, checkKnown(found))
+}
+
+func checkKnown(found int) error {
+	if found < 1 || found > version {
 		return fmt.Errorf("its format is version %d, and this program knows only up to version %d: use a newer Caravan", found, version)
 	}
-	return err
+	return nil
 }
 
 // readVersion returns 0 for tables that are still being created.
@@ -32,9 +41,9 @@ func readVersion(ctx context.Context, from rowReader) (found int, err error) {
 	return found, nil
 }
 
-// Create makes the tables, or adds those that an older version lacks. On a
-// server many may call it at once. Elsewhere the caller sees to it that they do
-// not, and that the database is empty.
+// Create makes the tables, or adds what an older version lacks. On a server it refuses
+// a newer version, and many may call it at once. Elsewhere the caller sees to it
+// that they do not, and that the database is empty.
 func Create(ctx context.Context, db *sql.DB, d Dialect) error { return upgrade(ctx, db, d, 0) }
 
 // Upgrade is [Create] for a database in this process that has passed [CheckVersion].
@@ -46,8 +55,13 @@ func Upgrade(ctx context.Context, db *sql.DB, d Dialect) error {
 	return upgrade(ctx, db, d, found)
 }
 
-// upgrade only adds, so an instance of the older version that is running can go on.
-func upgrade(ctx context.Context, db *sql.DB, d Dialect, found int) error {
+// upgrade raises the version last, so where each step commits by itself, the next start finishes what was cut short.
+func upgrade(opening context.Context, db *sql.DB, d Dialect, found int) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(opening), longestUpgrade)
+	defer cancel()
+	outlastOpening := context.AfterFunc(opening, cancel)
+	defer outlastOpening()
+
 	var options sql.TxOptions
 	if d.Server != nil {
 		options.Isolation = sql.LevelReadCommitted // to see the work of whoever had the lock before
@@ -59,23 +73,27 @@ func upgrade(ctx context.Context, db *sql.DB, d Dialect, found int) error {
 	defer tx.Rollback() //nolint:errcheck // it has written nothing, or has failed already, or has committed
 	if d.Server != nil {
 		if found, err = lockAndLook(ctx, tx, d.Server); found >= version || err != nil {
-			return err
+			return cmp.Or(err, checkKnown(found))
 		}
 	}
-	action, steps := "create the tables", d.Schema
-	if found > 0 {
-		action, steps = fmt.Sprintf("upgrade the tables from version %d, which needs the right to create tables", found), nil
+	action, steps := "create the tables", slices.Concat(d.Schema, d.QueueSchema)
+	switch found {
+	case 1:
+		action, steps = "upgrade the tables from version 1, which needs the right to create tables", d.QueueSchema
+	case 2:
+		outlastOpening()
+		action = "upgrade the tables from version 2, which needs the right to alter them"
+		steps = []string{"DELETE FROM caravan_version WHERE version < 2"} // SQLite waits its turn only if a write comes first
 	}
-	for _, step := range slices.Concat(steps, d.QueueSchema, []string{
-		"INSERT INTO caravan_sequence (id, latest, stamp) VALUES (1, 0, 0) " + d.OnConflict([]string{"id"}),
-		fmt.Sprintf("INSERT INTO caravan_version (version) VALUES (%d) %s", version, d.OnConflict([]string{"version"})),
-		fmt.Sprintf("DELETE FROM caravan_version WHERE version < %d", version),
-	}) {
-		if _, err := tx.ExecContext(ctx, step); err != nil {
-			return fmt.Errorf("%s: %w", action, err)
-		}
+	m, commit := migration{batcher{&runner{on: tx, dialect: d}, ctx}}, tx.Commit
+	if m.isUnlocked() {
+		_ = tx.Rollback() // it has only read, and instances that kept locks from step to step could deadlock
+		m.on, commit = db, func() error { return nil }
 	}
-	return tx.Commit()
+	if err := m.run(steps); err != nil {
+		return fmt.Errorf("%s: %w", action, err)
+	}
+	return commit()
 }
 
 // lockAndLook returns the version of the tables, 0 if there are none, so that an account which may not create any can use them.

@@ -63,9 +63,6 @@ func OpenServer(db *sql.DB, d Dialect) (*ServerStore, error) {
 	if err := Create(ctx, db, d); err != nil {
 		return nil, err
 	}
-	if err := CheckVersion(ctx, db); err != nil {
-		return nil, err
-	}
 	store, err := Open(Config{Writer: db, Readers: db, Dialect: d, Owners: leaseOnly(rand.Text())})
 	if err != nil {
 		return nil, err

@@ -42,9 +42,12 @@ var dialect = sqlstore.Dialect{
 		table(`caravan_batches (
 			token {short} PRIMARY KEY, queue {short} NOT NULL, owner {short} NOT NULL, ends_at BIGINT NOT NULL, held INTEGER NOT NULL)`),
 		table(`caravan_acks (ack_id {name} PRIMARY KEY, keep_until BIGINT NOT NULL)`),
-		table(`caravan_sequence (id INTEGER PRIMARY KEY, latest BIGINT NOT NULL, stamp BIGINT NOT NULL)`),
+		table(`caravan_sequence (id INTEGER PRIMARY KEY, last_seq BIGINT NOT NULL, stamp BIGINT NOT NULL)`),
 	},
-	UseIndex: func(name string) string { return "FORCE INDEX (" + name + ")" },
+	NewColumns: sqlstore.NewColumns("BIGINT",
+		"ALTER TABLE caravan_entries ADD COLUMN trouble BIGINT, ADD INDEX caravan_entries_by_trouble (queue, shelf, seq, trouble)"),
+	CountColumns: "SELECT count(*) FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ? AND column_name = ?",
+	UseIndex:     func(name string) string { return "FORCE INDEX (" + name + ")" },
 
 	// UNIX_TIMESTAMP(NOW(3)) goes through local time, in which an hour comes twice each autumn.
 	Now:        "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(3)) DIV 1000)",

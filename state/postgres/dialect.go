@@ -43,8 +43,10 @@ var dialect = sqlstore.Dialect{
 		`CREATE TABLE caravan_batches (
 			token bytea PRIMARY KEY, queue bytea NOT NULL, owner text NOT NULL, ends_at bigint NOT NULL, held integer NOT NULL)`,
 		`CREATE TABLE caravan_acks (ack_id bytea PRIMARY KEY, keep_until bigint NOT NULL)`,
-		`CREATE TABLE caravan_sequence (id integer PRIMARY KEY, latest bigint NOT NULL, stamp bigint NOT NULL)`,
+		`CREATE TABLE caravan_sequence (id integer PRIMARY KEY, last_seq bigint NOT NULL, stamp bigint NOT NULL)`,
 	}, sqlstore.EntryIndexes()...),
+	NewColumns:   sqlstore.NewColumns("bigint", sqlstore.AddTrouble("bigint")...),
+	CountColumns: "SELECT count(*) FROM pg_catalog.pg_attribute WHERE attrelid = $1::text::regclass AND attname = $2::text",
 
 	// now() stands still during a transaction, and clock_timestamp() cannot use an index.
 	Now:        "(extract(epoch FROM statement_timestamp()) * 1000)::bigint",

@@ -36,9 +36,11 @@ var dialect = sqlstore.Dialect{
 		`CREATE TABLE caravan_batches (
 			token BLOB PRIMARY KEY, queue BLOB NOT NULL, owner TEXT NOT NULL, ends_at INTEGER NOT NULL, held INTEGER NOT NULL) STRICT, WITHOUT ROWID`,
 		`CREATE TABLE caravan_acks (ack_id BLOB PRIMARY KEY, keep_until INTEGER NOT NULL) STRICT, WITHOUT ROWID`,
-		`CREATE TABLE caravan_sequence (id INTEGER PRIMARY KEY, latest INTEGER NOT NULL, stamp INTEGER NOT NULL) STRICT`,
+		`CREATE TABLE caravan_sequence (id INTEGER PRIMARY KEY, last_seq INTEGER NOT NULL, stamp INTEGER NOT NULL) STRICT`,
 	}, sqlstore.EntryIndexes()...),
-	UseIndex: func(name string) string { return "INDEXED BY " + name },
+	NewColumns:   sqlstore.NewColumns("INTEGER", sqlstore.AddTrouble("INTEGER")...),
+	CountColumns: "SELECT count(*) FROM pragma_table_info(?) WHERE name = ?",
+	UseIndex:     func(name string) string { return "INDEXED BY " + name },
 
 	Now:        "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)",
 	OnConflict: sqlstore.OnConflict,

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/internal/retrystore"
 	"github.com/caravan/caravan/retry"
 	"github.com/caravan/caravan/retry/retrytest"
@@ -138,33 +137,6 @@ func TestADamagedEntryIsReportedAndFailsNoOtherCall(t *testing.T) {
 		})
 	}
 	calls.Wait()
-}
-
-func TestProcessesThatOpenVersionOneAtOnceUpgradeItAndKeepItsKeys(t *testing.T) {
-	path := newPath(t)
-	old := open(t, path)
-	check(t, errors.Join(confirm(t.Context(), old, "old"), old.Close()))
-	db := outsider(t, path)
-	for table := range strings.FieldsSeq("entries contents chunks loose_blobs queues batches acks sequence") {
-		execute(t, db, "DROP TABLE caravan_"+table)
-	}
-	execute(t, db, "UPDATE caravan_version SET version = 1")
-
-	children := []*child{startChild(t, path, time.Hour), startChild(t, path, time.Hour), startChild(t, path, time.Hour)}
-	for _, c := range children {
-		c.ask("are you up", fine)
-	}
-	for _, c := range children {
-		c.tell("open")
-	}
-	for i, c := range children {
-		if answer := c.answer(); answer != fine {
-			t.Fatal(answer)
-		}
-		c.ask(fmt.Sprint("enqueue ", i), fine)
-	}
-	wantConfirm(t, open(t, path), "old", idempotent.ErrDuplicate)
-	wantRows(t, path, map[string]int{"caravan_entries": len(children), "caravan_version": 1, "caravan_version WHERE version = 2": 1})
 }
 
 func TestAStoreSeesWhatAnotherDidToTheEntriesThatItHasJustWritten(t *testing.T) {

@@ -150,8 +150,8 @@ func TestOpenLeavesSomebodyElsesFileAlone(t *testing.T) {
 func TestOpenRefusesANewerFormat(t *testing.T) {
 	path := newPath(t)
 	check(t, open(t, path).Close())
-	execute(t, outsider(t, path), "UPDATE caravan_version SET version = 3")
-	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), "version 3") {
+	execute(t, outsider(t, path), "UPDATE caravan_version SET version = 4")
+	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), "version 4") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -38,7 +38,7 @@ func TestInstancesThatStartAtOnceOnAnEmptyDatabaseAllShareIt(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	onEachServer(t, func(d database) {
 		d.instance()
-		d.execute("UPDATE caravan_version SET version = 3")
+		d.execute("UPDATE caravan_version SET version = 4")
 		_, err := d.open(d.dsn)
 		d.wantMention(err, "use a newer Caravan")
 	})

@@ -5,11 +5,9 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/retry"
 	"github.com/caravan/caravan/retry/retrytest"
 )
@@ -47,34 +45,6 @@ func (d database) wantNoBodies() {
 			d.Errorf("%s has %d rows", table, rows)
 		}
 	}
-}
-
-func TestInstancesThatStartAtOnceOnVersionOneUpgradeItAndKeepItsKeys(t *testing.T) {
-	onEachServer(t, func(d database) {
-		old := d.instance()
-		check(d, confirm(d.Context(), old, "old"))
-		d.execute("UPDATE caravan_version SET version = 1", `DROP TABLE caravan_entries, caravan_contents, caravan_chunks,
-			caravan_loose_blobs, caravan_queues, caravan_batches, caravan_acks, caravan_sequence`)
-		const instances = 6
-		var starts sync.WaitGroup
-		for i := range instances {
-			starts.Go(func() {
-				s, err := d.open(d.dsn)
-				if err == nil {
-					defer s.Close()
-					_, err = s.Retries().Add(d.Context(), retry.Message{Key: retry.Key{Queue: "q", ID: strconv.Itoa(i)}})
-				}
-				if err != nil {
-					d.Error(err)
-				}
-			})
-		}
-		starts.Wait()
-		d.want(confirm(d.Context(), d.instance(), "old"), idempotent.ErrDuplicate)
-		if entries, versions := d.count("caravan_entries"), d.count("caravan_version"); entries != instances || versions != 1 || d.count("caravan_version WHERE version = 2") != 1 {
-			d.Errorf("there are %d entries and %d versions", entries, versions)
-		}
-	})
 }
 
 func TestQueuesWorkWhateverTheDSNSays(t *testing.T) {
