@@ -29,6 +29,7 @@ const (
 	camelSFTP    = "`stepwise=false`, `fastExistsCheck`, `bulkRequests=64`, AES-GCM"
 	openSSHSetup = "`-R 256`, AES-GCM"
 	showsPartial = "Syncs nothing, and shows partial files"
+	datedBack    = " What is on the server is dated a minute back. Caravan alone would read a file of the last two seconds twice, to catch a rewrite."
 )
 
 // overLink completes a workload with the round trip to its server.
@@ -64,7 +65,7 @@ func sftpFiles(roundTrip time.Duration) harness.Workload {
 
 	return overLink(harness.Workload{
 		Name: "sftp-files", Title: "Small files over SFTP", Unit: "files", Small: 20, Full: 1000,
-		About: "Files of 4 KiB are fetched from OpenSSH to a local folder, and archived on the server. Connecting counts.",
+		About: "Files of 4 KiB are fetched from OpenSSH to a local folder, and archived on the server. Connecting counts." + datedBack,
 		Stage: func(_ context.Context, t *harness.Trial) (harness.Check, error) {
 			return stageTransfer(t, down, roundTrip, t.Count, 4<<10)
 		},
@@ -83,8 +84,9 @@ func sftpFiles(roundTrip time.Duration) harness.Workload {
 
 func sftpLarge(way direction, roundTrip time.Duration) harness.Workload {
 	task, title, setup := "fetch", "A large download", ", `localWorkDirectory`"
-	camelTask := "fetch-large"
+	camelTask, about := "fetch-large", "One file goes from OpenSSH to a local folder, and is archived. Connecting counts."+datedBack
 	if way == up {
+		about = "One file goes from a local folder to OpenSSH, and is archived. Connecting counts."
 		task, camelTask, title, setup = "upload", "upload", "A large upload", ", a temporary name"
 	}
 	targets := []harness.Target{harness.Times(1.5, "camel"), harness.Times(1, "openssh")}
@@ -98,8 +100,7 @@ func sftpLarge(way direction, roundTrip time.Duration) harness.Workload {
 
 	return overLink(harness.Workload{
 		Name: "sftp-" + string(way), Title: title, Unit: "MiB", Small: 4, Full: 256,
-		About: "One file goes " + map[direction]string{down: "from OpenSSH to a local folder", up: "from a local folder to OpenSSH"}[way] +
-			", and is archived. Connecting counts.",
+		About: about,
 		Stage: func(_ context.Context, t *harness.Trial) (harness.Check, error) {
 			return stageTransfer(t, way, roundTrip, 1, int64(t.Count)<<20)
 		},
@@ -136,7 +137,14 @@ func stageTransfer(t *harness.Trial, way direction, roundTrip time.Duration, fil
 	if err != nil {
 		return nil, err
 	}
-	return f.stageCopies(t, files, size)
+	check, err := f.stageCopies(t, files, size)
+	if way == down {
+		written := time.Now().Add(-time.Minute)
+		for name := range f.staged {
+			err = errors.Join(err, os.Chtimes(filepath.Join(in, name), written, written))
+		}
+	}
+	return check, err
 }
 
 // logIn gives the trial its way to OpenSSH, and returns a new folder in the login directory.
