@@ -28,6 +28,7 @@ const (
 	Create      Op = "create"
 	Read        Op = "read"
 	Write       Op = "write"
+	Sync        Op = "sync"
 	Close       Op = "close"
 	Rename      Op = "rename"
 	PosixRename Op = "posix-rename"
@@ -141,6 +142,9 @@ func (f *files) Filecmd(r *sftp.Request) error {
 	case "Mkdir":
 		return f.answer(Request{Op: Mkdir, Path: r.Filepath}, func() error { return f.root.Mkdir(name, 0o777) })
 	case "Setstat":
+		if r.Flags == 0 && f.config.OffersSync {
+			return f.answer(Request{Op: Sync, Path: r.Filepath}, func() error { return nil })
+		}
 		return f.answer(Request{Op: SetStat, Path: r.Filepath}, func() error { return errors.ErrUnsupported })
 	}
 	return sftp.ErrSSHFxOpUnsupported

@@ -43,6 +43,9 @@ type Config struct {
 	// AsOpenSSH makes the server greet and list as OpenSSH does, so that it is treated as such.
 	AsOpenSSH bool
 
+	// OffersSync adds fsync to what AsOpenSSH offers. It reaches the hooks, and not the disk.
+	OffersSync bool
+
 	// Mailbox allows one download: a file is removed when its reader closes it or
 	// hangs up. It vanishes at once, and further reads fail, if it is asked about
 	// while open, opened again, or read at or past its end.
@@ -170,7 +173,11 @@ func (s *Server) serveFiles(stream io.ReadWriteCloser) {
 	if s.config.NoExtensions {
 		stream = &regreeting{ReadWriteCloser: stream}
 	} else if s.config.AsOpenSSH {
-		stream = &regreeting{ReadWriteCloser: stream, extensions: ssh.Marshal(struct{ Name, Version string }{"fstatvfs@openssh.com", "2"})}
+		extensions := extension("fstatvfs@openssh.com", "2")
+		if s.config.OffersSync {
+			stream, extensions = &syncing{ReadWriteCloser: stream}, append(extensions, extension(fsync, "1")...)
+		}
+		stream = &regreeting{ReadWriteCloser: stream, extensions: extensions}
 	}
 	handlers := sftp.Handlers{FileGet: s.files, FilePut: s.files, FileCmd: s.files, FileList: s.files}
 	_ = sftp.NewRequestServer(stream, handlers, sftp.WithStartDirectory(s.config.Home)).Serve()
@@ -231,22 +238,4 @@ func (s *Server) checkPassword(client ssh.ConnMetadata, password []byte) (*ssh.P
 		return nil, errDenied
 	}
 	return &ssh.Permissions{}, nil
-}
-
-// regreeting replaces the server's greeting, since pkg/sftp can change
-// its extensions only for the whole process.
-type regreeting struct {
-	io.ReadWriteCloser
-	extensions []byte
-	greeted    bool
-}
-
-func (w *regreeting) Write(packet []byte) (int, error) {
-	if w.greeted {
-		return w.ReadWriteCloser.Write(packet)
-	}
-	w.greeted = true
-	const version3 = "\x02\x00\x00\x00\x03"
-	_, err := w.ReadWriteCloser.Write(ssh.Marshal(struct{ Packet string }{version3 + string(w.extensions)}))
-	return len(packet), err
 }

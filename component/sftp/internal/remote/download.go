@@ -149,25 +149,19 @@ func (d *download) advance() {
 
 func (d *download) askAhead() {
 	reach := int64(max(1, len(d.lanes))) * fileReadAhead
-	for d.asked < d.horizon && (len(d.queue) == 0 || !d.inSequence && d.asked-d.queue[0].offset < reach) {
-		file, allowance := d.file, d.session.readAhead
-		if len(d.lanes) > 0 {
-			next := d.lanes[d.turn%len(d.lanes)]
-			file, allowance = next.File, next.lane.readAhead
-		}
+	for d.asked < d.horizon && (len(d.queue) == 0 || !d.inSequence && d.ahead() < reach) {
 		size := min(int64(d.session.ChunkSize()), d.horizon-d.asked)
 		if d.asked < d.expected {
 			size = min(size, d.expected-d.asked)
 		}
-		c := &chunk{offset: d.asked, arrived: make(chan struct{})}
-		switch {
-		case allowance.TryAcquire(size):
-			c.charged = allowance
-		case len(d.queue) == 0 || size == 1:
+		file, charged := d.reserve(size)
+		if charged == nil {
+			if len(d.queue) > 0 && size > 1 {
+				return
+			}
 			size = min(size, ownReadAhead)
-		default:
-			return
 		}
+		c := &chunk{offset: d.asked, charged: charged, arrived: make(chan struct{})}
 		if size == link.LargestChunk {
 			c.buffer = buffers.Get().(*chunkBuffer)[:]
 		} else {
@@ -176,6 +170,28 @@ func (d *download) askAhead() {
 		d.queue, d.asked, d.turn = append(d.queue, c), d.asked+size, d.turn+1
 		go d.fetch(c, file)
 	}
+}
+
+// ahead returns how much has been asked for and is still held.
+func (d *download) ahead() int64 {
+	if len(d.queue) == 0 {
+		return 0
+	}
+	return d.asked - d.queue[0].offset
+}
+
+// reserve returns where to ask for a chunk, and the allowance that it has charged, if
+// any has room. One download can keep all lanes full, so the next falls back on the first channel.
+func (d *download) reserve(size int64) (*sftp.File, *semaphore.Weighted) {
+	if len(d.lanes) > 0 {
+		if next := d.lanes[d.turn%len(d.lanes)]; next.lane.readAhead.TryAcquire(size) {
+			return next.File, next.lane.readAhead
+		}
+	}
+	if d.ahead() < fileReadAhead && d.session.readAhead.TryAcquire(size) {
+		return d.file, d.session.readAhead
+	}
+	return d.file, nil
 }
 
 // fetch leaves the last word on any failure to the first channel.
