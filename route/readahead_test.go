@@ -2,6 +2,7 @@ package route_test
 
 import (
 	"context"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -55,4 +56,10 @@ func TestASplitterOfSlowPartsStaysAFewAheadAndEndsWithTheSplit(t *testing.T) {
 		}).Process(failOn(errInvalid, "20")), route.StopOnException()))
 		wantError(t, r.send(strings.NewReader("a stream")), errInvalid)
 	})
+}
+
+func TestASplitterWhoseGoroutineExitsHasNotReachedTheEnd(t *testing.T) {
+	exit := func() error { runtime.Goexit(); return nil }
+	r := newRig(t, route.From("direct:in").Split(&counting{parts: 100, end: exit}, sendTo("mock:out")))
+	wantError(t, r.send(strings.NewReader("a stream")), nil, "cut short")
 }

@@ -2,6 +2,7 @@ package split
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/caravan/caravan"
@@ -17,6 +18,8 @@ const (
 	longestBatch = 250 * time.Microsecond
 	clockEvery   = 32
 )
+
+var errSplitterExited = errors.New("the splitter has ended its goroutine, as with runtime.Goexit")
 
 type cutter func(ctx context.Context, whole *caravan.Exchange, yield func(caravan.Part) bool) error
 
@@ -73,7 +76,7 @@ type reader struct {
 
 func (r *reader) run(ctx context.Context, whole *caravan.Exchange, cut cutter) {
 	defer close(r.full)
-	r.began = time.Now()
+	r.began, r.err = time.Now(), errSplitterExited
 	r.err = errorhandler.Call(ctx, whole, func(ctx context.Context, whole *caravan.Exchange) error { return cut(ctx, whole, r.add) })
 	r.full <- r.batch
 }
