@@ -16,6 +16,7 @@ import (
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/component/file"
 	"github.com/caravan/caravan/component/queue"
+	"github.com/caravan/caravan/internal/progress"
 	"github.com/caravan/caravan/route"
 	"github.com/caravan/caravan/state/memory"
 )
@@ -282,4 +283,110 @@ func TestSendThatLacksWhatABranchPolledIsARepeat(t *testing.T) {
 		}
 		equal(t, "sent", len(r.entries("out")), 1)
 	})
+}
+
+// inHeader leaves the body as it is.
+func inHeader() route.VerbOption {
+	return route.AggregationStrategy(aggregate.Func(func(old, polled caravan.Message, count int) (caravan.Message, error) {
+		if count == 0 {
+			return polled, nil
+		}
+		return old.WithHeader("polled", polled.Body()), nil
+	}))
+}
+
+func TestSplitDoesNotResumeWithAnotherPolledMessage(t *testing.T) {
+	poll := func() *route.Block { return route.Do().PollEnrich("queue:pile", inHeader()) }
+	post := func() *route.Block { return route.Do().To("queue:out") }
+	for name, steps := range map[string]func(*route.Route, caravan.Processor) *route.Route{
+		"split": func(r *route.Route, then caravan.Processor) *route.Route {
+			return r.PollEnrich("queue:pile", inHeader()).Split(route.Lines(), post()).Process(then)
+		},
+		"inner split": func(r *route.Route, then caravan.Processor) *route.Route {
+			return r.Split(route.Body(), poll().Split(route.Lines(), post()).Process(then))
+		},
+		"groups": func(r *route.Route, then caravan.Processor) *route.Route {
+			return r.Transacted(poll().Split(route.Lines(), post())).Process(then)
+		},
+		"one commit": func(r *route.Route, then caravan.Processor) *route.Route {
+			return r.Transacted(poll().Split(route.Lines(), post()), route.SingleCommit()).Process(then)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newQueueRig(t, "1\n2", steps(route.From("tray:in"), failing(errDown, errDown).Process))
+				queueUp := func() {
+					if err := r.Send(t.Context(), "queue:pile", "polled"); err != nil {
+						t.Fatal(err)
+					}
+				}
+				takeAway := func() {
+					if err := r.operator().Resolve(t.Context(), r.onlyEntry("pile").Key); err != nil {
+						t.Fatal(err)
+					}
+				}
+				queueUp()
+				r.mustFailOnce(errDown)
+				r.mustFailOnce(errDown) // with the same one
+
+				takeAway()
+				queueUp()
+				r.mustFailOnce(progress.ErrCannotResume)
+
+				takeAway()
+				r.mustRunOnce()
+				equal(t, "sent", len(r.entries("out")), 2)
+			})
+		})
+	}
+}
+
+func TestSplitResumesWithTheSamePolledFile(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "a"), []byte("1\n2"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	st := memory.New()
+	t.Cleanup(func() { _ = st.Close() })
+	r := newRigOn(t, st, &tray{body: "m"}, []route.Option{route.WithComponents(file.New())}, route.From("tray:in").
+		PollEnrich("file:"+filepath.ToSlash(dir)+"?readLock=none").Split(route.Lines(), route.Do().Process(failing(errDown).Process).To("mock:out")))
+	r.mustFailOnce(errDown)
+	r.mustRunOnce()
+	r.wantBodies("out", "2", "1")
+}
+
+func TestSendOfAPartWithAnotherPolledMessageIsNoRepeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newQueueRig(t, nil, route.From("direct:in").PollEnrich("queue:pile", inHeader()).Split(route.Lines(), route.Do().To("queue:out")))
+		for _, body := range []string{"first", "second"} {
+			if err := r.Send(t.Context(), "queue:pile", body); err != nil {
+				t.Fatal(err)
+			}
+			r.mustSend("m", route.WithMessageID("m"))
+		}
+		equal(t, "left to poll, and sent", []int{len(r.entries("pile")), len(r.entries("out"))}, []int{0, 2})
+	})
+}
+
+func TestPartWithALetterDoesNotRunWithAnotherPolledMessage(t *testing.T) {
+	for _, waiting := range []int{0, 1} {
+		synctest.Test(t, func(t *testing.T) {
+			st, down := memory.New(), &outage{}
+			t.Cleanup(func() { _ = st.Close() })
+			routes := func() []route.Definition {
+				return postingRoutes(parking(), down, route.From("tray:in").PollEnrich("pile:in", inHeader()).Split(route.Lines(), route.Do().To("direct:post")))
+			}
+			p := &pile{waiting: []string{"first"}}
+			inDoubt := queue.WithStore(&crashingStore{Store: st.Retries(), stores: true})
+			r := newRigOn(t, st, &tray{body: "a"}, append(withQueuesAndSeda(inDoubt), route.WithComponents(p)), routes()...)
+			r.runUntilEnd()()
+
+			down.over.Store(true)
+			p.waiting = slices.Repeat([]string{"second"}, waiting)
+			r = r.with(append(withQueuesAndSeda(), route.WithComponents(p)), routes()...)
+			r.mustFailOnce(progress.ErrCannotResume)
+			r.wantBodies("posted")
+			equal(t, "left to poll", len(p.waiting), waiting)
+		})
+	}
 }

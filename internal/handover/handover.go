@@ -130,6 +130,22 @@ func Find(unit *caravan.Unit, id, content string) (note Note, found bool) {
 	return note, found && (content == "" || note.Content == content)
 }
 
+// AnyID reports whether a message whose id matches has a note.
+func AnyID(unit *caravan.Unit, matches func(id string) bool) bool {
+	b := bookOf(unit)
+	if b == nil {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for id := range b.notes {
+		if matches(id) {
+			return true
+		}
+	}
+	return false
+}
+
 // Beneath returns the notes on the parts and copies of a message, for its own letter to carry.
 func Beneath(ex *caravan.Exchange) (notes []caravan.Note) {
 	b := bookOf(ex.Unit())

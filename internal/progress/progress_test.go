@@ -75,7 +75,7 @@ func TestSummaryOfStoredProgress(t *testing.T) {
 func TestInnerProgressIsDroppedOnceItsPartIsFinished(t *testing.T) {
 	outer := &Split{}
 	for part := range 2 {
-		inner, err := outer.Inner(part, "id", "content")
+		inner, err := outer.Inner(part, "id", Subject{Content: "content"})
 		if err != nil {
 			t.Fatal(err)
 		}

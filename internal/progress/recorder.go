@@ -35,9 +35,9 @@ type Recorder struct {
 	watchers watchers
 }
 
-// Resume returns the progress of the split with the given id and content, and
+// Resume returns the progress of the split with the given id, and
 // notes that it is running. The caller writes all later notes.
-func Resume(ctx context.Context, unit *caravan.Unit, origin Origin, id, content string) (*Recorder, error) {
+func Resume(ctx context.Context, unit *caravan.Unit, origin Origin, id string, subject Subject) (*Recorder, error) {
 	r := &Recorder{unit: unit, origin: origin, name: NotePrefix + id}
 	note, err := unit.Journal().Read(ctx, r.name)
 	if err != nil {
@@ -45,13 +45,13 @@ func Resume(ctx context.Context, unit *caravan.Unit, origin Origin, id, content 
 	}
 	doc, err := decode(note)
 	if note == nil && unit.Durable() && origin.Exists != nil {
-		err = refuseIfMoved(ctx, unit.Journal(), origin, content)
+		err = refuseIfMoved(ctx, unit.Journal(), origin, subject.Content)
 	}
 	if err != nil {
 		return nil, err
 	}
 	r.Split, r.written, r.crashed = restore(doc.storedSplit), note, doc.Running
-	if err = r.begin(content); err == nil && unit.Durable() {
+	if err = r.begin(subject); err == nil && unit.Durable() {
 		err = r.write(context.WithoutCancel(ctx), r.NextNote)
 	}
 	return r, err
@@ -59,8 +59,8 @@ func Resume(ctx context.Context, unit *caravan.Unit, origin Origin, id, content 
 
 // Record is [Resume], and writes the notes until Close. If a write fails, it
 // calls abort, as no part may then start.
-func Record(ctx context.Context, unit *caravan.Unit, origin Origin, id, content string, abort func(error)) (*Recorder, error) {
-	r, err := Resume(ctx, unit, origin, id, content)
+func Record(ctx context.Context, unit *caravan.Unit, origin Origin, id string, subject Subject, abort func(error)) (*Recorder, error) {
+	r, err := Resume(ctx, unit, origin, id, subject)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func Record(ctx context.Context, unit *caravan.Unit, origin Origin, id, content 
 }
 
 // Unrecorded returns the progress of a split that starts from its beginning each time.
-func Unrecorded() *Recorder { return &Recorder{Split: &Split{}} }
+func Unrecorded(subject Subject) *Recorder { return &Recorder{Split: &Split{subject: subject}} }
 
 // Throttle blocks while a write is late, so that no more work piles up unrecorded.
 func (r *Recorder) Throttle() {

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -25,11 +27,35 @@ type Split struct {
 
 	mu       sync.Mutex
 	runStart int
-	content  string
+	subject  Subject
 	finished spans // all but the run
 	inner    map[innerKey]*Split
 	memos    map[innerKey][]byte
 	hasMemos atomic.Bool
+}
+
+// A Subject is what a split works on.
+type Subject struct {
+	Content string `json:"content"`           // its fingerprint
+	Carried uint32 `json:"carried,omitempty"` // see [caravan.Bearing]
+}
+
+// PartsID returns what the ids of the parts start with. Their sends are no repeats
+// of those that were made with another polled message.
+func (s Subject) PartsID(splitID string) string {
+	if s.Carried == 0 {
+		return splitID
+	}
+	return splitID + "-c" + strconv.FormatUint(uint64(s.Carried), 36)
+}
+
+// IsOfAnotherPoll reports whether id is that of a part of the split, or of something
+// beneath one, from a turn that had polled otherwise.
+func (s Subject) IsOfAnotherPoll(splitID, id string) bool {
+	if s.Carried == 0 {
+		return strings.HasPrefix(id, splitID+"-c")
+	}
+	return strings.HasPrefix(id, splitID+"-") && !strings.HasPrefix(id, s.PartsID(splitID)+"-")
 }
 
 // innerKey names a split of one part.
@@ -38,23 +64,29 @@ type innerKey struct {
 	id   string
 }
 
-// begin readies the split for a turn on the given content. Finished parts are
-// known by position, which means nothing in other content.
-func (s *Split) begin(content string) error {
+// begin readies the split for a turn. Finished parts are known by position, which means
+// nothing in other content. Nor have they used a message that was polled since.
+func (s *Split) begin(subject Subject) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.startRun(span{})
-	if s.content != content && (len(s.finished) > 0 || len(s.inner) > 0 || len(s.memos) > 0) {
+	switch {
+	case len(s.finished) == 0 && len(s.inner) == 0 && len(s.memos) == 0:
+		s.subject = subject
+	case subject.Content != s.subject.Content:
 		return fmt.Errorf("%w: the body differs from the one that was split in an earlier turn, of which %s finished; "+
 			"the steps before a split must give the same body each time. %s", ErrCannotResume, describe(s.finished), wayOut)
+	case subject.Carried != s.subject.Carried && subject.Carried != 0: // with none, none can be lost
+		return fmt.Errorf("%w: %s finished in an earlier turn, without the message that PollEnrich has taken now, which stays at its source. %s",
+			ErrCannotResume, describe(s.finished), wayOut)
 	}
-	s.content, s.earlier = content, slices.Clone(s.finished)
+	s.earlier = slices.Clone(s.finished)
 	return nil
 }
 
 // Inner returns the progress of a split of the given part. It is recorded for as
 // long as that part is unfinished.
-func (s *Split) Inner(part int, id, content string) (*Split, error) {
+func (s *Split) Inner(part int, id string, subject Subject) (*Split, error) {
 	s.mu.Lock()
 	key := innerKey{part, id}
 	inner := s.inner[key]
@@ -66,14 +98,14 @@ func (s *Split) Inner(part int, id, content string) (*Split, error) {
 		s.inner[key] = inner
 	}
 	s.mu.Unlock()
-	return inner, inner.begin(content)
+	return inner, inner.begin(subject)
 }
 
-// Content returns the fingerprint of what is being split.
-func (s *Split) Content() string {
+// Subject returns what is being split.
+func (s *Split) Subject() Subject {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.content
+	return s.subject
 }
 
 // Resumes reports whether any part was finished before this turn.
@@ -117,7 +149,7 @@ func (s *Split) Gaps() int {
 func (s *Split) snapshot() storedSplit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stored := storedSplit{Content: s.content}
+	stored := storedSplit{Subject: s.subject}
 	stored.Finished = slices.Clone(s.finished).with(span{s.runStart, int(s.runEnd.Load())})
 	stored.Passed = s.passed.Load() // read second: Finish sets it first
 	for key, inner := range s.inner {
@@ -136,7 +168,7 @@ func (s *Split) snapshot() storedSplit {
 }
 
 func restore(stored storedSplit) *Split {
-	s := &Split{content: stored.Content, finished: stored.Finished, inner: map[innerKey]*Split{}}
+	s := &Split{subject: stored.Subject, finished: stored.Finished, inner: map[innerKey]*Split{}}
 	s.passed.Store(stored.Passed)
 	for _, memo := range stored.Memos {
 		s.Remember(memo.Part, memo.Name, memo.Value, false)

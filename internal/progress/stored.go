@@ -29,9 +29,9 @@ type document struct {
 }
 
 type storedSplit struct {
-	Part     int           `json:"part,omitempty"` // of the split around it
-	ID       string        `json:"id,omitempty"`
-	Content  string        `json:"content"`
+	Part int    `json:"part,omitempty"` // of the split around it
+	ID   string `json:"id,omitempty"`
+	Subject
 	Finished spans         `json:"finished,omitempty"`
 	Passed   bool          `json:"passed,omitempty"`
 	Inner    []storedSplit `json:"inner,omitempty"`

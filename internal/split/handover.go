@@ -2,10 +2,12 @@ package split
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/handover"
+	"github.com/caravan/caravan/internal/progress"
 	"github.com/caravan/caravan/internal/transaction"
 )
 
@@ -25,7 +27,7 @@ func ContentAround(ctx context.Context, ex *caravan.Exchange) string {
 	case in.within != nil:
 		return in.within.content
 	default:
-		return in.progress.Content()
+		return in.progress.Subject().Content
 	}
 }
 
@@ -41,6 +43,21 @@ func WhenPartIsRecorded(ctx context.Context, ex *caravan.Exchange, recorded func
 	} else if tx := transaction.Of(ctx, ex); tx != nil {
 		tx.WhenRecorded(recorded)
 	}
+}
+
+var errLettersOfAnotherPoll = fmt.Errorf("%w: parts of it went to their channel in an earlier turn, in which PollEnrich took another message or none",
+	progress.ErrCannotResume)
+
+// hasLettersOfAnotherPoll reports whether parts would miss their notes, as their ids have changed, and so run beside their letters.
+func (t *turn) hasLettersOfAnotherPoll() bool {
+	if !handover.Any(t.unit) {
+		return false
+	}
+	subject := t.progress.Subject()
+	if subject.Carried == 0 && t.parent.IsPart() {
+		return false // each part of the split around it would pay for the search
+	}
+	return handover.AnyID(t.unit, func(id string) bool { return subject.IsOfAnotherPoll(t.end.id, id) })
 }
 
 // isWithItsChannel is for a split that a rollback has taken back. Its dead letters must

@@ -97,14 +97,15 @@ func (s *Step) Process(ctx context.Context, ex *caravan.Exchange) error {
 	if err != nil {
 		return err
 	}
-	id := ex.Pass(s.Key).Alone().ID() // so that its progress refuses a corrected file that was polled
+	id := ex.Pass(s.Key).Alone().ID() // so that its progress refuses another message that was polled
+	subject := progress.Subject{Content: content, Carried: ex.Bearing().Carried}
 
 	if tx := transaction.Of(ctx, ex); tx != nil {
-		return s.processWithin(ctx, tx, ex, whole, id, content)
+		return s.processWithin(ctx, tx, ex, whole, id, subject)
 	}
 	if outer := enclosingOf(ctx, ex); outer != nil {
 		in := *outer
-		if in.progress, err = outer.progress.Inner(ex.Index(), id, content); err != nil {
+		if in.progress, err = outer.progress.Inner(ex.Index(), id, subject); err != nil {
 			return s.Handler.Abandon(ctx, ex, s.Name, err)
 		}
 		t := s.newTurn(ctx, ex, id, in)
@@ -114,7 +115,7 @@ func (s *Step) Process(ctx context.Context, ex *caravan.Exchange) error {
 
 	parts, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	recorder, err := progress.Record(ctx, ex.Unit(), s.progressOrigin(ctx, ex), id, content, abort)
+	recorder, err := progress.Record(ctx, ex.Unit(), s.progressOrigin(ctx, ex), id, subject, abort)
 	if err != nil {
 		return s.Handler.Abandon(ctx, ex, s.Name, err)
 	}

@@ -3,6 +3,7 @@ package split
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/progress"
@@ -13,14 +14,17 @@ import (
 var ErrParallelInTransaction = errors.New("a transaction runs one statement at a time, so a split inside Transacted " +
 	"cannot be Parallel; put Transacted inside the split instead")
 
+var errPolledSince = fmt.Errorf("%w: it was committed in an earlier turn, without the message that PollEnrich has taken now, which stays at its source",
+	progress.ErrCannotResume)
+
 // processWithin splits inside a transaction. Progress is then written by the
 // transaction alone, so that it never shows a part whose rows are not committed.
-func (s *Step) processWithin(ctx context.Context, tx *transaction.Transaction, ex, whole *caravan.Exchange, id, content string) error {
+func (s *Step) processWithin(ctx context.Context, tx *transaction.Transaction, ex, whole *caravan.Exchange, id string, subject progress.Subject) error {
 	if s.Workers > 1 {
 		return s.Handler.Abandon(ctx, ex, s.Name, ErrParallelInTransaction)
 	}
 	run := func(recorder *progress.Recorder, allOrNothing bool) *turn {
-		within := &transacted{id: id, content: content, allOrNothing: allOrNothing}
+		within := &transacted{id: recorder.Subject().PartsID(id), content: subject.Content, allOrNothing: allOrNothing}
 		t := s.newTurn(ctx, ex, id, enclosing{unit: ex.Unit(), recorder: recorder, progress: recorder.Split, within: within})
 		t.tx = tx
 		t.run(whole)
@@ -31,15 +35,24 @@ func (s *Step) processWithin(ctx context.Context, tx *transaction.Transaction, e
 		ran := false
 		err := tx.Once(ctx, ex, id, func() error {
 			ran = true
-			return run(progress.Unrecorded(), s.StopOnException).verdict(ctx)
+			split := func() error { return run(progress.Unrecorded(subject), s.StopOnException).verdict(ctx) }
+			if subject.Carried == 0 {
+				return split()
+			}
+			return tx.Once(ctx, ex, subject.PartsID(id), split) // which notes what it had polled
 		})
-		if err == nil && !ran && s.Strategy != nil {
+		switch {
+		case err != nil || ran:
+			return err
+		case s.Strategy != nil:
 			return s.Handler.Abandon(ctx, ex, s.Name, errResultsCommitted)
+		case !tx.HasCommitted(ctx, subject.PartsID(id)):
+			return s.Handler.Abandon(ctx, ex, s.Name, errPolledSince)
 		}
-		return err
+		return nil
 	}
 
-	recorder, err := progress.Resume(ctx, ex.Unit(), s.progressOrigin(ctx, ex), id, content)
+	recorder, err := progress.Resume(ctx, ex.Unit(), s.progressOrigin(ctx, ex), id, subject)
 	if err != nil {
 		return s.Handler.Abandon(ctx, ex, s.Name, err)
 	}

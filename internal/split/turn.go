@@ -61,7 +61,7 @@ type task struct {
 func (s *Step) newTurn(ctx context.Context, parent *caravan.Exchange, id string, in enclosing) *turn {
 	in.offset, in.branches = uint64(crc32.ChecksumIEEE([]byte(id))), &failedBranches{}
 	in.end = &ending{id: id}
-	t := &turn{Step: s, enclosing: in, parent: parent, parts: parent.Parts(id), streak: &streak{}}
+	t := &turn{Step: s, enclosing: in, parent: parent, parts: parent.Parts(in.progress.Subject().PartsID(id)), streak: &streak{}}
 	values := ctx
 	outer, _ := ctx.Value(streakKey{}).(sharedStreak)
 	if t.sharesStreak = outer.unit == in.unit && (s.FailureLimit > 0 || s.ExhaustionLimit > 0); t.sharesStreak {
@@ -75,6 +75,10 @@ func (s *Step) newTurn(ctx context.Context, parent *caravan.Exchange, id string,
 }
 
 func (t *turn) run(whole *caravan.Exchange) {
+	if t.hasLettersOfAnotherPoll() {
+		t.haltedBy, t.concluded = errLettersOfAnotherPoll, true
+		return
+	}
 	if t.Strategy != nil {
 		if t.results = newResults(t.Strategy, t.parent); t.progress.Resumes() && !t.repeats() {
 			t.results.lost = true
