@@ -14,6 +14,7 @@ import (
 	"github.com/caravan/caravan/internal/backoff"
 	"github.com/caravan/caravan/internal/stop"
 	"github.com/caravan/caravan/internal/transaction"
+	"github.com/caravan/caravan/internal/turn"
 )
 
 // An IdempotentOption adjusts an IdempotentConsumer.
@@ -95,6 +96,9 @@ const nestedPatience = time.Minute
 var busyBackoff = backoff.Policy{First: time.Millisecond, Multiplier: 2, Max: time.Second, Jitter: 0.2}
 
 func (c *idempotentConsumer) process(ctx context.Context, ex *caravan.Exchange) error {
+	if err := turn.Of(ctx, ex).AwaitEarlier(ctx); err != nil {
+		return err
+	}
 	key, err := c.keyOf(ex)
 	if err != nil {
 		return err

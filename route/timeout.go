@@ -10,6 +10,7 @@ import (
 	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/split"
 	"github.com/caravan/caravan/internal/stop"
+	"github.com/caravan/caravan/internal/turn"
 )
 
 // Timeout cancels the block's context after d, and then fails with [ErrTimeout]. It
@@ -37,6 +38,9 @@ func (s *scope) timed(label string, limit time.Duration, block caravan.Processor
 	name, handler, timedOut := s.stepName(label), s.handler, fmt.Errorf("%w: %v", ErrTimeout, limit)
 	deadlines := stop.NewLimit(limit, timedOut)
 	return func(ctx context.Context, ex *caravan.Exchange) error {
+		if err := turn.Of(ctx, ex).AwaitEarlier(ctx); err != nil {
+			return err
+		}
 		timed := deadlines.Start(ctx)
 		defer timed.Cancel()
 		_, err := errorhandler.Attempt(timed, ex, block)

@@ -10,6 +10,7 @@ import (
 	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/split"
 	"github.com/caravan/caravan/internal/transaction"
+	"github.com/caravan/caravan/internal/turn"
 )
 
 // A TransactedOption adjusts a Transacted.
@@ -46,6 +47,9 @@ func (d transactedStep) compile(s *scope) compiledStep {
 
 func transacted(handler *errorhandler.Handler, name string, block *transaction.Block) caravan.Processor {
 	return func(ctx context.Context, ex *caravan.Exchange) error {
+		if err := turn.Of(ctx, ex).AwaitEarlier(ctx); err != nil {
+			return err
+		}
 		err, fault := block.Run(ctx, ex)
 		if fault != nil {
 			return handler.Abandon(ctx, ex, name, fault)

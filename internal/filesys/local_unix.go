@@ -25,6 +25,12 @@ func openFile(path string, flags int) (*os.File, error) {
 	}
 }
 
+func openFilesLimit() uint64 {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // 0 is the safe answer
+	return uint64(limit.Cur)                             //nolint:unconvert // it is signed on some BSDs
+}
+
 func openShared(path string) (*os.File, error) { return openFile(path, os.O_RDONLY) }
 
 func isCrossDevice(err error) bool { return errors.Is(err, syscall.EXDEV) }

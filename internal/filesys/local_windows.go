@@ -12,6 +12,9 @@ const onlyDirectory = 0
 
 func openFile(path string, flags int) (*os.File, error) { return os.OpenFile(path, flags, 0o666) }
 
+// openFilesLimit is that of a process's handles.
+func openFilesLimit() uint64 { return 1 << 24 }
+
 // openShared adds FILE_SHARE_DELETE, without which an open file can be neither
 // renamed nor removed.
 func openShared(path string) (*os.File, error) {

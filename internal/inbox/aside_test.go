@@ -13,13 +13,14 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
+	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/outbox"
 	"github.com/caravan/caravan/route"
 )
 
 func (w *world) NewProducer(endpoint *component.Endpoint) (caravan.Processor, error) {
-	var options outbox.Options
+	options := outbox.Options{Appends: &w.appends}
 	optionsErr := endpoint.Decode(options.Declare()...)
 	producer, err := outbox.New(endpoint, filesys.Folder{FS: mount{w.disk, w.pass}, Dir: endpoint.Path, Address: "folder:" + endpoint.Path}, options)
 	return producer, errors.Join(optionsErr, err)
@@ -146,6 +147,54 @@ func TestASendInTheMiddleOfARouteWaitsForAnEarlierFileThatIsRedelivered(t *testi
 	})
 }
 
+func TestAnAppendIsNotOverwrittenByTheSendOfAnEarlierFile(t *testing.T) {
+	onStage(t, func(s *stage) {
+		e := s.engine(s.from("").Choice(
+			route.When(route.Simple("${body} contains 'head'"), route.Do().To("folder:/out?fileName=day&fileExist=Override")),
+			route.Otherwise(route.Do().To("folder:/out?fileName=day&fileExist=Append"))))
+		s.put("a", "head 1,", "b", "b,", "c", "head 2,", "d", "d,", "e", "e")
+		s.once(e)
+		s.want("the file", s.files()["/out/day"], "head 2,d,e")
+	})
+}
+
+func TestTheWaitForAnEarlierFileCountsAgainstNoTimeLimit(t *testing.T) {
+	audit := route.Do().To("folder:/audit")
+	for name, limited := range map[string]func(*route.Route) *route.Route{
+		"Timeout":        func(r *route.Route) *route.Route { return r.Timeout(time.Second, audit) },
+		"CircuitBreaker": func(r *route.Route) *route.Route { return r.CircuitBreaker(audit, route.CallTimeout(time.Second)) },
+		"RecipientList": func(r *route.Route) *route.Route {
+			return r.RecipientList(route.Constant("folder:/audit"), route.Timeout(time.Second))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onStage(t, func(s *stage) {
+				s.put("a", "a", "b", "b")
+				s.refusals["a"] = 1
+				patient := route.OnException(errorhandler.Is(errStaged)).MaximumRedeliveries(1).RedeliveryDelay(time.Minute)
+				s.want("completed", s.once(s.engine(patient, limited(s.from("")).To("folder:/out"))).Completed, int64(2))
+			})
+		})
+	}
+}
+
+func TestAFileHoldsNoKeyOrTransactionWhileItWaitsForAnEarlierOne(t *testing.T) {
+	for name, holding := range map[string]func(*route.Route, *route.Block) *route.Route{
+		"Transacted":         func(r *route.Route, b *route.Block) *route.Route { return r.Transacted(b) },
+		"IdempotentConsumer": func(r *route.Route, b *route.Block) *route.Route { return r.IdempotentConsumer(route.Body(), b) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onStage(t, func(s *stage) {
+				s.put("a", "a", "b", "b")
+				s.refusals["a"] = 1
+				s.once(s.engine(route.OnException().Handled(true).Process(s.step("clause")),
+					holding(s.from(""), route.Do().Process(s.step("held")).To("folder:/audit")).To("folder:/out")))
+				s.want("events", s.events, []string{"step a", "held a", "step b", "clause a", "held b", "shown b"})
+			})
+		})
+	}
+}
+
 func TestAFileComesBackPastOneThatWaitsForItsKey(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.put("a", "same", "b", "same")
@@ -154,6 +203,19 @@ func TestAFileComesBackPastOneThatWaitsForItsKey(t *testing.T) {
 		s.want("events", s.events, []string{"step same", "shown same"})
 		s.want("skips", counts.Skipped, int64(1))
 	})
+}
+
+// stallSyncsOfOut has them wait until the channel is closed, and then fail.
+func (w *world) stallSyncsOfOut() chan<- struct{} {
+	stalled := make(chan struct{})
+	w.setGate(func(c call, do func() error) error {
+		if c.op == "sync" && path.Clean(c.path) == "/out" {
+			<-stalled
+			return errStaged
+		}
+		return do()
+	})
+	return stalled
 }
 
 func TestAStalledSendLetsLittleWorkPastThatACrashWouldRepeat(t *testing.T) {
@@ -168,14 +230,7 @@ func TestAStalledSendLetsLittleWorkPastThatACrashWouldRepeat(t *testing.T) {
 					time.Sleep(c.stepTakes)
 					return nil
 				})
-				stalled := make(chan struct{})
-				w.setGate(func(c call, do func() error) error {
-					if c.op == "sync" && path.Clean(c.path) == "/out" {
-						<-stalled
-						return errStaged
-					}
-					return do()
-				})
+				stalled := w.stallSyncsOfOut()
 				w.start(w.engine(from("readLock=none").Process(w.take).SetBody(route.Constant(strings.Repeat("x", c.size))).To("folder:/out")))
 				defer close(stalled)
 				wait(time.Minute)

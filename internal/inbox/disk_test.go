@@ -110,7 +110,12 @@ func (m mount) Open(_ context.Context, p string, _ int64) (io.ReadCloser, error)
 }
 
 func (m mount) Create(_ context.Context, p string, mode filesys.Mode) (filesys.File, error) {
-	return &draft{mount: m, path: p}, m.do("create", p, func() error {
+	file := &draft{mount: m, path: p}
+	return file, m.do("create", p, func() error {
+		if n, exists := m.nodes[p]; exists && mode == filesys.Append {
+			file.WriteString(n.data)
+			return nil
+		}
 		return m.place(p, node{modified: time.Now()}, mode != filesys.Exclusive && mode != filesys.Temporary)
 	})
 }

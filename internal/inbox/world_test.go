@@ -19,6 +19,7 @@ import (
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/internal/filesys"
 	"github.com/caravan/caravan/internal/inbox"
+	"github.com/caravan/caravan/internal/outbox"
 	"github.com/caravan/caravan/route"
 	"github.com/caravan/caravan/state"
 )
@@ -34,6 +35,7 @@ type world struct {
 	remote   bool
 	volatile bool // whether each engine starts with an empty state
 	watcher  inbox.Watcher
+	appends  outbox.Appends
 
 	mu    sync.Mutex
 	gate  gate

@@ -20,6 +20,7 @@ import (
 	"github.com/caravan/caravan/internal/split"
 	"github.com/caravan/caravan/internal/stop"
 	"github.com/caravan/caravan/internal/transaction"
+	inputturn "github.com/caravan/caravan/internal/turn"
 )
 
 // ErrTimeout is the failure of a branch that was not done in time.
@@ -82,6 +83,9 @@ func (s *Step) Run(ctx context.Context, ex *caravan.Exchange, branches []Branch)
 	ends := few[:0]
 	timed := ctx
 	if s.Timeout > 0 {
+		if err := inputturn.Of(ctx, ex).AwaitEarlier(ctx); err != nil {
+			return err
+		}
 		var cancel context.CancelFunc
 		timed, cancel = context.WithTimeoutCause(ctx, s.Timeout, ErrTimeout)
 		defer cancel()

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/turn"
 )
 
 // An appender adds each message to the end of a file.
@@ -29,9 +30,6 @@ type appendTarget struct {
 }
 
 func newAppender(o *outbox) *appender {
-	if o.Appends == nil {
-		o.Appends = new(Appends)
-	}
 	a := &appender{outbox: o}
 	if strings.HasSuffix(o.appendChars, "\n") {
 		a.lineEnd, _ = o.encode("\n") // all of appendChars has been encoded before
@@ -40,7 +38,7 @@ func newAppender(o *outbox) *appender {
 }
 
 func (a *appender) process(ctx context.Context, ex *caravan.Exchange) error {
-	target, err := a.target(ex)
+	target, err := a.target(ctx, ex)
 	if err != nil {
 		return fmt.Errorf("append in %s: %w", a.folder.Address, err)
 	}
@@ -58,7 +56,7 @@ func (a *appender) process(ctx context.Context, ex *caravan.Exchange) error {
 	return nil
 }
 
-func (a *appender) target(ex *caravan.Exchange) (*appendTarget, error) {
+func (a *appender) target(ctx context.Context, ex *caravan.Exchange) (*appendTarget, error) {
 	wanted, _, err := a.wanted(ex)
 	if err != nil {
 		return nil, err
@@ -72,6 +70,10 @@ func (a *appender) target(ex *caravan.Exchange) (*appendTarget, error) {
 	}
 	done, err := a.doneName(name)
 	if err != nil {
+		return nil, err
+	}
+	// An earlier input may be about to replace the file. From now on, none that does steps aside.
+	if err := turn.Of(ctx, ex).AwaitEarlier(ctx); err != nil {
 		return nil, err
 	}
 	target := &appendTarget{wanted, name, done, a.path(name), nil}

@@ -58,6 +58,17 @@ func TestStepsThatAppendToOneFileKeepTheirOrder(t *testing.T) {
 	d.wantFiles(files{"a": "1,2\n3," + long + "\n"})
 }
 
+func TestAnAppendAfterAWholeFileGoesToThatFile(t *testing.T) {
+	for _, replace := range []string{"fileExist=Override", "fileExist=Override&writeDirectly=true"} {
+		d, unit := newDesk(t), newUnit()
+		add := d.producer("fileExist=Append")
+		must(t, add(t.Context(), message(unit, "a", "old,")))
+		must(t, d.producer(replace)(t.Context(), message(unit, "a", "new,")))
+		must(t, deliver(t.Context(), add, message(unit, "a", "more")))
+		d.wantFiles(files{"a": "new,more"})
+	}
+}
+
 func TestConcurrentAppendsNeverInterleave(t *testing.T) {
 	for _, remote := range []bool{false, true} {
 		d := newDesk(t)

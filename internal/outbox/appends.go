@@ -42,6 +42,27 @@ func (a *Appends) file(address string) *appendFile {
 	return a.files[address]
 }
 
+// known returns nil unless the file has been appended to.
+func (a *Appends) known(address string) *appendFile {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.files[address]
+}
+
+// letGo closes a file whose name is about to be given to another, which later appends must go to.
+func (a *Appends) letGo(ctx context.Context, address string) {
+	file := a.known(address)
+	if file == nil {
+		return
+	}
+	file.mu.Lock()
+	defer file.mu.Unlock()
+	if file.open != nil {
+		file.open.end(ctx)
+	}
+	file.intact = false
+}
+
 // forgetOne picks at random, since for names that come round in turn the least
 // recently used is the next to be needed. It lets go of a.mu meanwhile.
 func (a *Appends) forgetOne() {

@@ -31,6 +31,7 @@ func (s *send) writeFinal(ctx context.Context, isOurs bool) (sent bool, err erro
 		return false, err
 	}
 
+	s.Appends.letGo(ctx, s.address(s.final))
 	mode := filesys.Exclusive
 	if isOurs || s.replaces() {
 		mode = filesys.Truncate

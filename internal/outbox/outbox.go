@@ -33,6 +33,9 @@ func New(endpoint *component.Endpoint, folder filesys.Folder, options Options) (
 	if !options.forceWrites {
 		folder.FS = filesys.WithoutSyncs(folder.FS)
 	}
+	if options.Appends == nil {
+		options.Appends = new(Appends)
+	}
 	o := &outbox{Options: options, folder: folder, log: endpoint.Logger}
 	var endingErr error
 	if o.ending, endingErr = o.encode(o.appendChars); endingErr != nil {

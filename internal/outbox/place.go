@@ -33,6 +33,7 @@ const (
 // place gives the temporary file its final name. With fileExist=Ignore it can
 // end with no error and nothing sent.
 func (s *send) place(ctx context.Context) (sent bool, err error) {
+	s.Appends.letGo(ctx, s.address(s.final))
 	for range maxRenames {
 		switch result, err := s.rename(ctx); result {
 		case refused:

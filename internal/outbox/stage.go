@@ -24,19 +24,13 @@ func (s *send) stage(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	body := &draining{ReadCloser: content}
+	body := &draining{ReadCloser: content, atEnd: func() {}}
 	defer func() { _ = body.Close() }()
 	if err := s.checkAnswersStat(ctx); err != nil {
 		return err
 	}
 
-	body.atEnd = func() {
-		// Reading a body can run the user's code, and so can the template of moveExisting.
-		if s.last && s.fileExist != move && s.turn.StepAside(s.ex, body.size) {
-			s.pace = filesys.Unhurried
-		}
-	}
-	if err = s.writeTemps(ctx, body); err == nil && s.verifySize {
+	if err = s.writeTempsAside(ctx, body); err == nil && s.verifySize {
 		err = s.checkSize(ctx, body.size)
 	}
 	if err != nil {
@@ -48,6 +42,16 @@ func (s *send) stage(ctx context.Context) (err error) {
 		return errors.Join(err, s.withdraw(ctx)) // the note may have been stored all the same
 	}
 	return nil
+}
+
+// writeTempsAside lets the next input in where it can, once the body has been read, which may run the user's code.
+func (s *send) writeTempsAside(ctx context.Context, body *draining) error {
+	// The template of moveExisting may be the user's code too, and a later input's append must not come first.
+	if s.last && s.turn != nil && s.fileExist != move && s.Appends.known(s.address(s.final)) == nil && filesys.ReserveDescriptor() {
+		defer filesys.ReturnDescriptor()
+		body.atEnd = func() { s.pace = filesys.Pace(s.turn.StepAside(s.ex, body.size)) }
+	}
+	return s.writeTemps(ctx, body)
 }
 
 // checkAnswersStat finds a drop box before anything is uploaded. It would take

@@ -95,6 +95,9 @@ func (t *Turn) StepAside(ex *caravan.Exchange, size int64) (unhurried bool) {
 
 // AwaitEarlier returns when all earlier inputs have ended their steps, so that what
 // this one does next comes after all that they have sent.
+//
+// A block that starts a clock, or holds a key or a lock, calls it first. A send inside
+// it would otherwise spend that time on their redeliveries, or wait for one that needs the lock.
 func (t *Turn) AwaitEarlier(ctx context.Context) error {
 	if t == nil || t.line.ahead(t) == nil {
 		return nil
@@ -108,6 +111,8 @@ func (t *Turn) AwaitEarlier(ctx context.Context) error {
 		select {
 		case <-ahead.left:
 		case <-ctx.Done():
+		}
+		if ctx.Err() != nil { // also if the earlier one has left, which the same cut may have caused
 			return stop.Interruption(ctx)
 		}
 	}
