@@ -12,12 +12,17 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 )
 
 const (
 	spoolInMemory = 1 << 20 // the size up to which a spool needs no file
 	spoolBlock    = 64 << 10
+
+	// Linux caches a large write in large pages, which a virtual machine may have to
+	// get back from its host. That is ten times as slow, and they save little otherwise.
+	spoolWrite = 32 << 10
 )
 
 // Spool reads r to its end, through its WriteTo method if it has one, and returns
@@ -150,10 +155,15 @@ func newSpoolFile() (*spoolFile, error) {
 // append overwrites p.
 func (f *spoolFile) append(p []byte) error {
 	f.crypt(p, f.size)
-	n, err := f.disk.Write(p)
-	f.size += int64(n)
-	heldSpools.add(int64(n))
-	return err
+	for piece := range slices.Chunk(p, spoolWrite) {
+		n, err := f.disk.Write(piece)
+		f.size += int64(n)
+		heldSpools.add(int64(n))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // crypt encrypts or decrypts, in place, the bytes that belong at offset.
