@@ -99,6 +99,7 @@ func (p *parcel) await(ctx context.Context) error {
 	p.awaited = make(chan struct{})
 	p.mu.Unlock()
 
+	p.sender.hurryIfQuiet()
 	ctx = p.unit.Context(ctx)
 	select {
 	case <-p.awaited:

@@ -16,6 +16,8 @@ import (
 	"github.com/caravan/caravan/internal/broker"
 )
 
+const fewRecords = 16
+
 type senderSettings struct {
 	connection
 	batching
@@ -62,6 +64,17 @@ func (s *sender) reserve(ctx context.Context, records ...*kgo.Record) (weight in
 		return weight, nil
 	}
 	return weight, s.buffer.Acquire(ctx, weight)
+}
+
+// hurryIfQuiet is for one who waits for a record. If few are buffered, it is likely that
+// no more will come until that is confirmed, so they go without lingering.
+func (s *sender) hurryIfQuiet() {
+	if s.client.BufferedProduceRecords() > fewRecords {
+		return
+	}
+	ended, end := context.WithCancel(context.Background())
+	end()
+	_ = s.client.Flush(ended) // it starts the requests, and then does not wait for them
 }
 
 // sendNow returns when the broker has confirmed the records.
