@@ -111,6 +111,20 @@ func (ex *Exchange) RemoveProperties(matches func(name string) bool) {
 // Properties yields every property that was set with [Exchange.SetProperty].
 func (ex *Exchange) Properties() iter.Seq2[string, any] { return ex.properties.all() }
 
+// Values yields the headers, properties and variables in no order, but for those that
+// are [Deferred]. So it never waits or fails.
+func (ex *Exchange) Values() iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) {
+		for _, node := range [...]*values{ex.headers, ex.properties} {
+			for ; node != nil; node = node.next {
+				if _, deferred := node.value.(Deferred); !deferred && !yield(strings.TrimPrefix(node.name, variablePrefix), node.value) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Stop ends the exchange after the current step, as a success.
 func (ex *Exchange) Stop() { ex.stopped = true }
 

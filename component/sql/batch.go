@@ -44,7 +44,7 @@ func (p *producer) bindBatch(ctx context.Context, ex *caravan.Exchange) (runFunc
 	})
 
 	return func(ctx context.Context, on sqldb.Runner) (_ transaction.Result, fault error) {
-		b := &batchRun{producer: p, on: on, stride: firstBatchStride}
+		b := &batchRun{producer: p, on: on, stride: 1}
 		err := eachTuple(spool, func(values []any) bool {
 			b.pending, b.size = append(b.pending, sqldb.Update{Form: p.form, Values: values}), b.size+sqldb.Size(values...)
 			if len(b.pending) >= b.stride || b.size >= sqldb.MostBytesTogether {
@@ -79,11 +79,19 @@ func (b *batchRun) flush(ctx context.Context) error {
 		}
 		b.count += result.Count
 	}
-	if time.Since(began) < quickStride {
-		b.stride = min(2*b.stride, sqldb.MostTogether)
-	}
+	b.pace(time.Since(began))
 	b.pending, b.size, b.done = b.pending[:0], 0, b.done+len(b.pending)
 	return err
+}
+
+// pace keeps a stride well within the timeout that its items share.
+func (b *batchRun) pace(took time.Duration) {
+	target := quickStride
+	if limit := b.source.timeout; limit > 0 {
+		target = min(target, limit/4)
+	}
+	fit := int(min(target*time.Duration(len(b.pending))/max(took, 1), sqldb.MostTogether))
+	b.stride = max(1, min(fit, max(2*b.stride, firstBatchStride)))
 }
 
 // runTogether reports false if the items are to run one by one, as to find the one that is refused.

@@ -97,3 +97,10 @@ func (s *statement) mayReadCount() bool {
 		return !plainParameter().MatchString(p.label) || strings.Contains(strings.ToLower(p.label), strings.ToLower(HeaderUpdateCount))
 	})
 }
+
+// readsSharedVariable reports whether a redelivery could bind what a later part has set.
+func (s *statement) readsSharedVariable() bool {
+	return slices.ContainsFunc(s.parameters, func(p *parameter) bool {
+		return strings.Contains(p.label, "global:") || strings.Contains(p.label, "route:")
+	})
+}

@@ -104,7 +104,7 @@ func (s *session) offer(ctx context.Context, c *card) (err error) {
 		}
 		c.claim, c.err = s.state.Claim(ctx, s.keyOf(c))
 	}
-	if errors.Is(c.err, idempotent.ErrBusy) || c.err == nil && s.fresh.usedUp(s.maxMessages) {
+	if errors.Is(c.err, idempotent.ErrBusy) || c.err == nil && s.isOver() {
 		s.backlog.Waiting++
 		return nil
 	}

@@ -35,6 +35,7 @@ type session struct {
 	known, seen    map[string]string // the latest turn of each row: before this poll, and during it
 	troubled       map[string]bool   // the rows that show in the route's health
 	hadTurn        map[string]bool   // in a RunOnce
+	began          time.Time         // this poll
 	fresh, retried share             // of this poll
 	unsure         bool              // whether this poll has left a row to the next
 	backlog        component.Backlog
@@ -63,9 +64,14 @@ func (s *session) stopped(ctx context.Context) bool {
 	}
 }
 
+// isOver reports whether the rows that are left must wait for the next poll.
+func (s *session) isOver() bool {
+	return s.fresh.usedUp(s.maxMessages) || time.Since(s.began) > staleAfter
+}
+
 // poll reports whether another one could have more to do at once.
 func (s *session) poll(ctx context.Context) (more bool, err error) {
-	began := time.Now()
+	s.began = time.Now()
 	found, err := s.read(ctx)
 	if err != nil {
 		return false, err
@@ -84,7 +90,7 @@ func (s *session) poll(ctx context.Context) (more bool, err error) {
 			delete(gone, name)
 			s.troubled[name] = true
 		}
-		if s.fresh.usedUp(s.maxMessages) || time.Since(began) > staleAfter {
+		if s.isOver() {
 			s.backlog.Waiting++
 		} else if !s.hadTurn[name] {
 			if s.hand = append(s.hand, &card{name: name, row: row}); s.handIsFull() {
@@ -105,7 +111,7 @@ func (s *session) poll(ctx context.Context) (more bool, err error) {
 	for name := range gone {
 		s.intake.Recovered(name) // somebody has mended or removed it
 	}
-	s.intake.Polled(began, s.backlog)
+	s.intake.Polled(s.began, s.backlog)
 	return s.fresh.rows+s.retried.rows > 0 || s.unsure, nil
 }
 

@@ -82,7 +82,7 @@ func (c *Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor
 		err = errors.New("outputType and outputHeader are for a statement that returns rows")
 	}
 	p.form = s.form(endpoint.Path, p.source)
-	if planner, ok := endpoint.Scope.(transaction.Planner); ok && p.form != nil && !p.batch && p.sessionCall == "" {
+	if planner, ok := endpoint.Scope.(transaction.Planner); ok && p.form != nil && !p.batch && p.sessionCall == "" && !s.readsSharedVariable() {
 		planner.Offer(endpoint.String(), transaction.Binder{Database: p.db, Step: p.step, Bind: p.bindAhead, MayReadCount: s.mayReadCount()})
 	}
 	return p.process, errors.Join(optionsErr, err)

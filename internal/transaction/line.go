@@ -82,6 +82,8 @@ type held struct {
 	tail    *Tail // nil if it has ended without one
 	updates []sqldb.Update
 	visits  []string
+	body    any // a copy, if the part's own could change
+	size    int // about how much memory it keeps
 }
 
 // BeginLine returns nil if the split of ex cannot have one. The caller must Close it.
@@ -109,8 +111,7 @@ func (l *Line) Stuck() bool { return l.stuck.Load() }
 // Run runs a part. Unless the line then holds it, the part is as after
 // [Transaction.BeginPart], or else the split has halted and it is left unfinished.
 func (l *Line) Run(ex *caravan.Exchange, steps caravan.Processor) (isHeld, halted bool, err error) {
-	size := sqldb.Size(ex.Body())
-	l.running, l.next = ex, held{ex: ex}
+	l.running, l.next = ex, held{ex: ex, size: sizeOf(ex.Body())}
 	err = steps(l.ctx, ex)
 	if l.running == nil || err != nil || ex.Failure() != nil {
 		halted = l.tx.join() != nil
@@ -118,17 +119,21 @@ func (l *Line) Run(ex *caravan.Exchange, steps caravan.Processor) (isHeld, halte
 		return false, halted, err
 	}
 	l.running = nil
-	for _, u := range l.next.updates {
-		size += sqldb.Size(u.Values...)
+	if l.next.tail == nil { // no step will see its values again, but they stay in memory
+		body, rest := surveyOf(ex)
+		l.next.size += body.size + rest.size
 	}
-	l.hold(size)
+	for _, u := range l.next.updates {
+		l.next.size += sqldb.Size(u.Values...)
+	}
+	l.hold()
 	return true, false, nil
 }
 
-func (l *Line) hold(size int) {
+func (l *Line) hold() {
 	l.busy = true
 	l.mu.Lock()
-	l.waiting, l.waitingBytes = append(l.waiting, l.next), l.waitingBytes+size
+	l.waiting, l.waitingBytes = append(l.waiting, l.next), l.waitingBytes+l.next.size
 	full := int64(len(l.waiting)) >= l.stride.Load() || l.waitingBytes >= sqldb.MostBytesTogether
 	l.mu.Unlock()
 	if full {
@@ -153,7 +158,7 @@ func (l *Line) takeWaiting() {
 // Hold reports whether the line of ex's split takes the tail, whose steps must then not run.
 func (tail *Tail) Hold(ctx context.Context, ex *caravan.Exchange) bool {
 	t := Of(ctx, ex)
-	if t == nil || t.line == nil || t.line.running != ex {
+	if t == nil || t.line == nil || t.line.running != ex || !t.line.next.setAside() {
 		return false
 	}
 	l, n := t.line, len(tail.Binders)
@@ -205,6 +210,7 @@ func (l *Line) Next(send bool) (part *caravan.Exchange, rest caravan.Processor) 
 	if first.tail == nil {
 		return first.ex, func(context.Context, *caravan.Exchange) error { return nil }
 	}
+	first.takeUp()
 	return first.ex, first.tail.Resume
 }
 

@@ -113,8 +113,8 @@ func (l *Line) try(parts []held) bool {
 }
 
 func (l *Line) suspectAmong(parts []held, refusal *sqldb.Refusal) {
-	if l.suspect == 0 {
-		l.stride.Store(max(l.stride.Load()/2, firstStride))
+	if stride := l.stride.Load(); l.suspect == 0 && stride > firstStride {
+		l.stride.Store(max(stride/2, firstStride))
 	}
 	l.clean, l.suspect = 0, 0
 	at := 0

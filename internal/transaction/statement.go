@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/idempotent"
@@ -101,7 +102,11 @@ func (t *Transaction) Run(ctx context.Context, ex *caravan.Exchange, s Statement
 	}
 
 	e := entry{visit: s.Visit, failure: ex.Failure(), update: s.Update, run: s.Run, costly: s.Costly}
+	began := time.Now()
 	result, err := s.Run(ctx, t.conn)
+	if t.line != nil && s.Update.Form != nil && err == nil {
+		t.line.pace(1, time.Since(began)) // or the first stride of slow ones could outlast the timeout that they share
+	}
 	if err == nil {
 		e.saw, err = result.outcome()
 	}
