@@ -205,6 +205,22 @@ func TestAFileComesBackPastOneThatWaitsForItsKey(t *testing.T) {
 	})
 }
 
+func TestAStopLetsWaitingSendsEndAndRepeatsNoStep(t *testing.T) {
+	onStage(t, func(s *stage) {
+		names := s.putMany("f", 60)
+		stop := s.start(s.engine(s.from("&initialDelay=0").To("folder:/out")))
+		wait(25 * time.Millisecond)
+		if len(s.seen("step")) < len(s.seen("shown"))+2 {
+			t.Errorf("no sends are waiting: %v", s.seen("step"))
+		}
+		stop()
+		s.want("files at the stop", s.seen("shown"), s.seen("step"))
+		s.once(s.engine(s.from("").To("folder:/out")))
+		s.want("steps", s.seen("step"), names)
+		s.want("files", s.seen("shown"), names)
+	})
+}
+
 // stallSyncsOfOut has them wait until the channel is closed, and then fail.
 func (w *world) stallSyncsOfOut() chan<- struct{} {
 	stalled := make(chan struct{})
