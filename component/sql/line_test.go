@@ -288,6 +288,21 @@ func TestPartsThatRunAhead(t *testing.T) {
 	})
 }
 
+func TestAConflictAmongPartsThatTravelTogetherBlamesNone(t *testing.T) {
+	r := newRig(t, "postgresql")
+	r.exec("create sequence once", "create function clash() returns trigger language plpgsql as "+
+		"'begin if new.ref = ''50'' and nextval(''once'') = 1 then raise deadlock_detected; end if; return new; end'",
+		"create trigger clash before insert on payments for each row execute function clash()")
+	r.drop("f", slices.Insert(numbers(100), 20, "bad")...)
+	routes := func() []route.Definition {
+		return []route.Definition{route.OnException().Handled(true).To(rejectBody), r.perLine(route.Do().To(insertBody))}
+	}
+	wantError(t, r.run(routes()...), "the transaction was lost")
+	r.mustRun(routes()...)
+	r.wantPayments(numbers(100)...)
+	r.wantRejects("bad")
+}
+
 // Each of these tables would take from one insert a row that it refuses from two, or the reverse.
 func TestInsertsAreNotMergedWhereThatCouldShow(t *testing.T) {
 	const chain = "create table odd (n integer primary key, next integer references odd (n))"

@@ -109,7 +109,7 @@ func (s *survey) walk(v reflect.Value, depth int) {
 	case kind <= reflect.Complex128 || v.IsZero() || v.Type() == reflect.TypeFor[time.Time]():
 	case kind == reflect.Struct:
 		outer := s.noCopy
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields builds a StructField for each, and this runs for every part
 			s.noCopy = outer || !v.Field(i).CanInterface() // an unexported field cannot be set
 			s.within(v.Field(i), depth)
 		}
@@ -145,7 +145,7 @@ func (s *survey) follow(v reflect.Value, depth int) {
 
 func (s *survey) items(list reflect.Value, depth int) {
 	if item := list.Type().Elem(); item.Kind() <= reflect.Complex128 {
-		s.size += list.Len() * int(item.Size()) //nolint:gosec // that of a number
+		s.size += list.Len() * int(item.Size())
 		return
 	}
 	for i := 0; i < list.Len() && !s.isOpaque(); i++ {
@@ -171,16 +171,16 @@ func clone(v reflect.Value) reflect.Value {
 		return clone(v.Elem())
 	}
 	copied := reflect.New(v.Type()).Elem()
-	switch copied.Set(v); {
-	case kind == reflect.Pointer:
+	switch copied.Set(v); kind {
+	case reflect.Pointer:
 		copied.Set(reflect.New(v.Type().Elem()))
 		copied.Elem().Set(clone(v.Elem()))
-	case kind == reflect.Map:
+	case reflect.Map:
 		copied.Set(reflect.MakeMapWithSize(v.Type(), v.Len()))
 		for entry := v.MapRange(); entry.Next(); {
 			copied.SetMapIndex(entry.Key(), clone(entry.Value()))
 		}
-	case kind == reflect.Struct:
+	case reflect.Struct:
 		for i := range v.NumField() {
 			if field := copied.Field(i); field.CanSet() {
 				field.Set(clone(field))
