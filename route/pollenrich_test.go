@@ -308,6 +308,9 @@ func TestSplitDoesNotResumeWithAnotherPolledMessage(t *testing.T) {
 		"groups": func(r *route.Route, then caravan.Processor) *route.Route {
 			return r.Transacted(poll().Split(route.Lines(), post())).Process(then)
 		},
+		"a poll ahead of one commit": func(r *route.Route, then caravan.Processor) *route.Route {
+			return r.PollEnrich("queue:pile", inHeader()).Transacted(route.Do().Split(route.Lines(), post()), route.SingleCommit()).Process(then)
+		},
 		"one commit": func(r *route.Route, then caravan.Processor) *route.Route {
 			return r.Transacted(poll().Split(route.Lines(), post()), route.SingleCommit()).Process(then)
 		},

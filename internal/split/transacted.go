@@ -32,8 +32,18 @@ func (s *Step) processWithin(ctx context.Context, tx *transaction.Transaction, e
 	}
 	// The replay of a message that came from no durable input is durable, and may find its split committed whole.
 	if !tx.CommitsInGroups(ex) || tx.HasCommitted(ctx, id) {
+		committed, err := tx.HasCommittedWithAnotherPoll(ctx, ex, id)
+		if committed && (subject.Carried != 0 || s.Strategy != nil) {
+			err = errPolledSince
+		}
+		if err != nil {
+			return s.Handler.Abandon(ctx, ex, s.Name, err)
+		} else if committed {
+			return nil
+		}
+
 		ran := false
-		err := tx.Once(ctx, ex, id, func() error {
+		err = tx.Once(ctx, ex, id, func() error {
 			ran = true
 			split := func() error { return run(progress.Unrecorded(subject), s.StopOnException).verdict(ctx) }
 			if subject.Carried == 0 {

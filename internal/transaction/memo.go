@@ -29,6 +29,7 @@ type memo struct {
 	Results map[string]remembered `json:"results"`          // by visit
 
 	name          string
+	stem          string // what starts the names of all the block's notes for this message
 	loaded, dirty bool
 }
 
@@ -88,7 +89,11 @@ func (m *memo) load(ctx context.Context, journal caravan.Journal) error {
 	if err != nil || note == nil {
 		return err
 	}
-	err = json.Unmarshal(note, m)
+	return m.decode(note)
+}
+
+func (m *memo) decode(note []byte) error {
+	err := json.Unmarshal(note, m)
 	if m.Version > formatVersion {
 		return fmt.Errorf("its note has format %d, from a newer version of Caravan; this one reads up to %d", m.Version, formatVersion)
 	}

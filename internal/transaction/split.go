@@ -88,6 +88,25 @@ func (t *Transaction) HasCommitted(ctx context.Context, visit string) bool {
 	return done != nil
 }
 
+// HasCommittedWithAnotherPoll is [Transaction.HasCommitted] for the turns in which a
+// PollEnrich ahead of the block took another message, and so gave its note another name.
+func (t *Transaction) HasCommittedWithAnotherPoll(ctx context.Context, ex *caravan.Exchange, visit string) (bool, error) {
+	if ex.IsPart() { // whose progress commits with it
+		return false, nil
+	}
+	notes, err := t.unit.Journal().List(ctx, t.memo.stem)
+	for _, note := range notes {
+		var other memo
+		if err := other.decode(note.Value); err != nil {
+			return false, err
+		}
+		if _, found := other.Results[visit]; found && note.Name != t.memo.name {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
 // Once runs a split that does not commit in groups, unless an earlier turn has committed it.
 func (t *Transaction) Once(ctx context.Context, ex *caravan.Exchange, visit string, split func() error) error {
 	t.lock()

@@ -106,7 +106,8 @@ func (b *Block) Run(ctx context.Context, ex *caravan.Exchange) (err, fault error
 	}
 
 	t := &Transaction{
-		unit: ex.Unit(), outer: ctx, memo: memo{name: NotePrefix + ex.Visit(b.Key)}, scopes: []scope{opened},
+		unit: ex.Unit(), outer: ctx, scopes: []scope{opened},
+		memo: memo{name: NotePrefix + ex.Visit(b.Key), stem: NotePrefix + ex.ID() + "-" + b.Key},
 		busy: make(chan struct{}, 1), wanted: make(chan struct{}, 1), quit: make(chan struct{}),
 		visits: map[string]int{}, keys: map[any]bool{},
 	}
