@@ -53,7 +53,7 @@ func addPlainData(hash io.Writer, v reflect.Value) {
 			addPlainData(hash, v.Index(i))
 		}
 	case kind == reflect.String:
-		_, _ = fmt.Fprintf(hash, "%d:%s", v.Len(), v.String())
+		_, _ = fmt.Fprintf(hash, "%q", v.String())
 	case kind == reflect.Bool:
 		_, _ = fmt.Fprintln(hash, v.Bool())
 	case v.CanInt():
