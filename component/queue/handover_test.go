@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -146,4 +147,28 @@ func TestAPartWhoseDeadLetterIsInDoubtGetsOneRow(t *testing.T) {
 	l.wantRows(4, 0)
 	l.replayAll(1)
 	l.wantRows(5, 1)
+}
+
+func TestAPartThatIsRefusedAmongOthersGoesToItsLetterOnce(t *testing.T) {
+	for name, options := range map[string][]route.TransactedOption{"in groups": nil, "in a single commit": {route.SingleCommit()}} {
+		t.Run(name, func(t *testing.T) {
+			st, err := sqlite.Open(filepath.Join(t.TempDir(), "state.db"))
+			must(t, err)
+			defer st.Close()
+			engine := route.NewEngine(st, route.WithComponents(queue.New(queue.WithStore(&doubtful{Store: st.Retries()})), sql.New()), route.WithLogger(slog.New(slog.DiscardHandler)))
+			l := newLedger(t, engine, func(*ledger) *route.Route {
+				return route.From("queue:in").Transacted(route.Do().Split(route.Lines(), route.Do().To("sql:INSERT INTO posted VALUES (:#${body})")), options...)
+			})
+			must(t, l.Send(t.Context(), "sql:CREATE TRIGGER refuse BEFORE INSERT ON posted WHEN new.name = 'bad' BEGIN SELECT raise(abort, 'no'); END", nil))
+			must(t, l.Send(t.Context(), "queue:in", strings.Repeat(strings.Repeat("a\n", 20)+"bad\n", 2)+"z"))
+			if _, err := l.RunOnce(t.Context()); err == nil {
+				t.Fatal("the input was settled")
+			}
+			must(t, l.Send(t.Context(), "sql:DROP TRIGGER refuse", nil))
+			l.runOnce()
+			l.wantRows(41, 0)
+			l.replayAll(2)
+			l.wantRows(43, 2)
+		})
+	}
 }
