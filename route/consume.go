@@ -86,7 +86,7 @@ func (s *session) consumeOnce(r *compiledRoute) {
 }
 
 func (s *session) callConsumer(r *compiledRoute, stopping <-chan struct{}) {
-	in := &intake{route: r, once: s.once, stopping: stopping}
+	in := &intake{route: r, once: s.once, stopping: stopping, runEnded: s.run.Done()}
 	err := errorhandler.Call(lull.With(s.work, s.lull), nil, func(ctx context.Context, _ *caravan.Exchange) error {
 		r.consumer.Consume(ctx, in)
 		return nil

@@ -19,11 +19,21 @@ type intake struct {
 	route    *compiledRoute
 	once     *failureList // nil unless each input gets one turn
 	stopping <-chan struct{}
+	runEnded <-chan struct{} // is closed just before stopping, unless that is for a pause
 }
 
 func (in *intake) Once() bool { return in.once != nil }
 
-func (in *intake) Stopping() <-chan struct{} { return in.stopping }
+// Stopping tells of a stop as early as the steps' waits learn of it. Otherwise a
+// consumer could start again the very input that the stop has just interrupted.
+func (in *intake) Stopping() <-chan struct{} {
+	select {
+	case <-in.runEnded:
+		return in.runEnded
+	default:
+		return in.stopping
+	}
+}
 
 func (in *intake) OffSchedule() time.Duration {
 	if in.Once() || in.route.schedule == nil || in.route.schedule.Includes(time.Now()) {

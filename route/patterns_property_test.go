@@ -29,6 +29,7 @@ type thicket struct {
 	mu     sync.Mutex
 	tries  map[string]int
 	posted map[string]bool
+	copies map[string]int // how often each seda copy has started in this turn
 }
 
 func (k *thicket) leaf(name string) *route.Block {
@@ -84,7 +85,7 @@ func (k *thicket) block(depth int) (*route.Block, int) {
 		uri := called()
 		return route.Do().RecipientList(route.Simple(uri+","+uri), parallel), 2 * sends
 	case "seda":
-		k.routes = append(k.routes, route.From("seda:"+name+"?size=1").Filter(route.Constant(true), a))
+		k.routes = append(k.routes, route.From("seda:"+name+"?size=1").Process(k.countCopy).Filter(route.Constant(true), a))
 		return route.Do().To("seda:" + name), sends
 	case "slip":
 		return route.Do().RoutingSlip(route.Simple(called())), sends
@@ -112,15 +113,33 @@ func (k *thicket) block(depth int) (*route.Block, int) {
 	return route.Do().To(called()), sends
 }
 
-// runFor checks that no send is tried more often than one redelivery allows. That leaves
-// out a seda copy, which is made again by a block that is redelivered or replayed as a whole.
+func (k *thicket) countCopy(_ context.Context, ex *caravan.Exchange) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.copies[ex.ID()]++
+	return nil
+}
+
+// mostTries is what one redelivery allows for each start of the message. A seda copy is
+// a message of its own, and is sent again by a block that is redelivered or replayed as a whole.
+func (k *thicket) mostTries(send string) int {
+	starts := 1
+	for id, n := range k.copies {
+		if strings.HasPrefix(send, id+"-") {
+			starts = max(starts, n)
+		}
+	}
+	return 2 * starts
+}
+
 func (k *thicket) runFor(r *rig, d time.Duration) {
 	tries := maps.Clone(k.tries)
+	k.copies = map[string]int{}
 	ctx, cancel := context.WithTimeout(context.Background(), d)
 	defer cancel()
 	_ = r.Run(ctx)
 	for send, n := range k.tries {
-		if n-tries[send] > 2 && !strings.Contains(send, "-seda") {
+		if n-tries[send] > k.mostTries(send) {
 			k.rt.Fatalf("%s was tried %d times in one turn", send, n-tries[send])
 		}
 	}

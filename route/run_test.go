@@ -221,3 +221,36 @@ func TestComponentsDisconnectWhenAllWorkHasEnded(t *testing.T) {
 
 	equal(t, "closes during, and after", slices.Concat(during, []int{remote.closes}), []int{0, 1})
 }
+
+// A slowToSpread context ends those that are derived from it a while after its own end.
+// Any context does, by as long as its goroutine is kept waiting.
+type slowToSpread struct{ context.Context }
+
+func (slowToSpread) Value(any) any { return nil }
+
+func (c slowToSpread) AfterFunc(f func()) func() bool {
+	return context.AfterFunc(c.Context, func() {
+		time.Sleep(time.Second)
+		f()
+	})
+}
+
+func TestWhatAStopHasInterruptedIsNotStartedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		starts := 0
+		r := newQueueRig(t, nil, route.From("queue:in").Process(func(context.Context, *caravan.Exchange) error {
+			if starts++; starts > 1 {
+				time.Sleep(time.Second) // or it would spin, and no time would pass
+			}
+			return nil
+		}).Delay(route.Constant(time.Hour)))
+		if err := r.Send(t.Context(), "queue:in", "a"); err != nil {
+			t.Fatal(err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		equal(t, "the run's error", r.Run(slowToSpread{ctx}), nil)
+		equal(t, "starts", starts, 1)
+		time.Sleep(time.Second)
+	})
+}
