@@ -26,7 +26,10 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require golang.org/x/tools v0.53.0 // indirect
+require (
+	golang.org/x/mod v0.43.0 // indirect
+	golang.org/x/tools v0.53.0
+)
 
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect

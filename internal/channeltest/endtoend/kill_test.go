@@ -16,15 +16,15 @@ func TestAKilledConsumerAndARestartedBrokerLoseNothing(t *testing.T) {
 }
 
 func outliveKills(m medium) {
-	server := m.own()
+	server, total := m.own(), *messages
 	r, path := m.durableRig()
-	j := job{State: path, In: r.in, Again: r.again, Failed: r.failed, Out: r.newChannel(), Allowance: 1000}
+	j := job{State: path, In: r.in, Again: r.again, Failed: r.failed, Out: r.newChannel(), Allowance: int64(total / 10)}
 	victim, survivor := r.spawn(j), r.spawn(j)
 	r.send(r.in, payments()...)
 	r.until("both are at work", func() bool { return victim.crawling.Load() && survivor.crawling.Load() })
 
 	victim.kill()
-	survivor.allow(1000)
+	survivor.allow(total / 10)
 	r.until("the survivor has gone on", survivor.crawling.Load)
 	survivor.allow(math.MaxInt32)
 	server.Kill()

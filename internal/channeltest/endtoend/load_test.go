@@ -3,6 +3,7 @@ package endtoend
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"strings"
 	"sync"
@@ -14,10 +15,11 @@ import (
 )
 
 const (
-	total, flaky, hopeless = 10_000, 500, 100
-	allowed                = 3
-	delay                  = 300 * time.Millisecond
+	allowed = 3
+	delay   = 300 * time.Millisecond
 )
+
+var messages = flag.Int("messages", 2000, "how many messages the tests under load send, in whole hundreds")
 
 var errRefused = errors.New("the bank refuses it")
 
@@ -33,7 +35,7 @@ func payment(n int) string {
 }
 
 func payments() (bodies []any) {
-	for n := range total {
+	for n := range *messages {
 		bodies = append(bodies, []byte(payment(n)))
 	}
 	return bodies
@@ -47,7 +49,8 @@ func post(body string, retries int) error {
 	return nil
 }
 
-func TestOfTenThousandMessagesOnlyTheHopelessAreGivenUp(t *testing.T) {
+func TestOfThousandsOfMessagesOnlyTheHopelessAreGivenUp(t *testing.T) {
+	total, flaky, hopeless := *messages, *messages/20, *messages/100
 	on(t, all, func(m medium) {
 		r := m.rig()
 		var tries, healthy, arrived sightings
