@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -181,6 +182,27 @@ func TestRunOnceEndsThoughTheWindowIsFullOfFailures(t *testing.T) {
 		_, err := b.build(b.from().Process(refuseBad)).RunOnce(b.Context())
 		if !errors.Is(err, errRefused) || len(b.unacknowledged()) != 30 || b.times("bad") > 10 {
 			b.Errorf("got %v after %d turns, with %d left", err, b.times("bad"), len(b.unacknowledged()))
+		}
+	})
+}
+
+// RabbitMQ does not count a message that it has sent, and a large one is long on its way.
+func TestRunOnceTakesAMessageThatComesJustAheadOfTheSecondAnswer(t *testing.T) {
+	onBoth(t, func(b *bench) {
+		asked := 0
+		b.whileAsked = func() {
+			if asked++; asked == 2 {
+				b.put("", list("large", "behind it"))
+				synctest.Wait()
+			}
+		}
+		slowly := func(context.Context, *caravan.Exchange) error {
+			time.Sleep(time.Second)
+			return nil
+		}
+		b.settings.Concurrency = 1
+		if _, err := b.build(b.from().Process(slowly)).RunOnce(b.Context()); err != nil || len(b.unacknowledged()) > 0 {
+			b.Errorf("got %v, and left %q", err, b.unacknowledged())
 		}
 	})
 }

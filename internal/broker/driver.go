@@ -30,7 +30,7 @@ type Link interface {
 
 	// Waiting reports whether the broker has messages for this link that Receive has
 	// yet to return. It is asked only in a RunOnce, when no work is left, and the run
-	// ends after two refusals in a row with nothing received between them.
+	// ends after three refusals in a row with nothing received between them.
 	Waiting(ctx context.Context) (bool, error)
 
 	// Close gives every message that was not acknowledged back to the broker.

@@ -32,6 +32,8 @@ type fake struct {
 	settings broker.Settings
 	retry    bool
 
+	whileAsked func() // what is waiting
+
 	mu       sync.Mutex
 	changed  chan struct{}
 	log      []*stored
@@ -178,6 +180,9 @@ func (l fakeLink) Ack(_ context.Context, deliveries []*broker.Delivery) (err err
 }
 
 func (l fakeLink) Waiting(context.Context) (bool, error) {
+	if l.f.whileAsked != nil {
+		l.f.whileAsked()
+	}
 	l.f.mu.Lock()
 	defer l.f.mu.Unlock()
 	return slices.ContainsFunc(l.f.log, func(m *stored) bool { return !m.out && !m.acked && !l.f.held[m.lane] }), nil

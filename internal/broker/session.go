@@ -217,22 +217,19 @@ func (s *session) Trouble(err error) {
 
 // shutWhenDrained ends a RunOnce when nothing is left that could have a turn.
 func (s *session) shutWhenDrained() {
-	for quietAt := -1; sleep(s.open, onceCheck); {
-		s.mu.Lock()
-		receipts := s.receipts
-		s.mu.Unlock()
+	const enough = 3 // the first answer can overtake a message, and the second can come at its heels
+	for refusals, counted := 0, 0; refusals < enough && sleep(s.open, onceCheck); {
 		drained, err := s.isDrained()
-		switch {
-		case err != nil && s.open.Err() == nil:
+		if err != nil && s.open.Err() == nil {
 			s.fail(fmt.Errorf("ask what is waiting: %w", err))
-		case !drained:
-			quietAt = -1
-		case quietAt == receipts:
-			s.shut()
-		default:
-			quietAt = receipts
 		}
+		s.mu.Lock()
+		if refusals++; !drained || s.receipts != counted {
+			refusals, counted = 0, s.receipts
+		}
+		s.mu.Unlock()
 	}
+	s.shut()
 }
 
 func (s *session) isDrained() (bool, error) {
