@@ -2,10 +2,12 @@ package rabbitmq
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -86,7 +88,7 @@ func (t *topology) openChannel(conn *amqp.Connection) (*amqp.Channel, error) {
 func (t *topology) declareOn(d *declaration) error {
 	if t.exchange != "" {
 		kind := cmp.Or(t.exchangeType, amqp.ExchangeDirect)
-		err := d.ensure(t.exchangeType != "" && !strings.HasPrefix(t.exchange, "amq."), // the broker's own cannot be declared
+		_, err := d.ensure(t.exchangeType != "" && !strings.HasPrefix(t.exchange, "amq."), // the broker's own cannot be declared
 			func() error {
 				return d.channel.ExchangeDeclarePassive(t.exchange, kind, false, false, false, false, nil)
 			},
@@ -110,11 +112,14 @@ func (t *topology) declareQueue(d *declaration, queue string) error {
 	if t.queueType != "" {
 		arguments[amqp.QueueTypeArg] = t.queueType
 	}
-	err := d.ensure(len(arguments) > 0,
+	isNew, err := d.ensure(len(arguments) > 0,
 		func() error { return errorOf(d.channel.QueueDeclarePassive(queue, false, false, false, false, nil)) },
 		func() error {
 			return errorOf(d.channel.QueueDeclare(queue, t.durableQueue, false, false, false, arguments))
 		})
+	if err == nil && isNew && t.durableQueue {
+		err = d.secure(queue)
+	}
 	if t.exchange == "" {
 		return err
 	}
@@ -128,7 +133,7 @@ func (t *topology) declareQueue(d *declaration, queue string) error {
 
 func errorOf(_ amqp.Queue, err error) error { return err }
 
-// A declaration replaces its channel when the broker closes it, which is how it says "not found".
+// A declaration replaces its channel when the broker closes it, which is how it refuses.
 type declaration struct {
 	conn    *amqp.Connection
 	channel *amqp.Channel
@@ -136,17 +141,41 @@ type declaration struct {
 
 // ensure uses what exists as it is, unless the endpoint is particular about it. The
 // broker then refuses the declaration if that differs.
-func (d *declaration) ensure(particular bool, find, declare func() error) error {
-	if !particular {
-		err := find()
-		if refusal, ok := errors.AsType[*amqp.Error](err); !ok || refusal.Code != amqp.NotFound {
-			return err
-		}
-		channel, err := d.conn.Channel()
-		if err != nil {
-			return err
-		}
-		d.channel = channel
+func (d *declaration) ensure(particular bool, find, declare func() error) (isNew bool, err error) {
+	if isNew, err = d.refusedAs(amqp.NotFound, find()); err == nil && (isNew || particular) {
+		err = declare()
 	}
-	return declare()
+	return isNew, err
+}
+
+// RabbitMQ lists its queues in Mnesia, which may write its decision to add one up to 2 s after
+// the broker has answered. A crash in between drops the queue, with messages that were confirmed.
+const decisionIsWrittenWithin = 2500 * time.Millisecond
+
+// secure makes a new queue outlive a crash. The next change forces that write, so it makes one that does nothing.
+func (d *declaration) secure(queue string) error {
+	const exchange = "amq.direct" // every virtual host has it
+	unusedKey := rand.Text()
+	err := d.channel.QueueBind(queue, unusedKey, exchange, false, nil)
+	if err == nil {
+		err = d.channel.QueueUnbind(queue, unusedKey, exchange, nil)
+	}
+	forbidden, err := d.refusedAs(amqp.AccessRefused, err)
+	if forbidden {
+		time.Sleep(decisionIsWrittenWithin)
+	}
+	return err
+}
+
+// refusedAs reports whether err has the code, and then opens another channel. It passes any other error on.
+func (d *declaration) refusedAs(code int, err error) (bool, error) {
+	if refusal, ok := errors.AsType[*amqp.Error](err); !ok || refusal.Code != code {
+		return false, err
+	}
+	channel, err := d.conn.Channel()
+	if err != nil {
+		return false, err
+	}
+	d.channel = channel
+	return true, nil
 }
