@@ -84,5 +84,8 @@ func run() error {
 	if err == nil && chart != "" {
 		err = os.WriteFile(chart, []byte(harness.Chart(outcomes)), 0o666)
 	}
+	if runner.Size == harness.Small { // which only shows that all works, in a build of any kind
+		return err
+	}
 	return errors.Join(err, harness.MissedRequirements(outcomes))
 }
