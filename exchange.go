@@ -149,9 +149,11 @@ func (ex *Exchange) Copy() *Exchange {
 func (ex *Exchange) Within(ctx context.Context, step string, process Processor) error {
 	outer := ex.path
 	defer func() { ex.path = outer }()
+	path := outer
 	for i := range len(step) { // FNV-1a, from where the outer calls left it
-		ex.path = (ex.path ^ uint32(step[i])) * 16777619
+		path = (path ^ uint32(step[i])) * 16777619
 	}
+	ex.path = path
 	return process(ctx, ex)
 }
 
