@@ -221,8 +221,12 @@ func (c *chooser) chooseAll(ctx context.Context, ex *caravan.Exchange, list cara
 	if err != nil {
 		return nil, 0, err
 	}
+	return c.findAll(ctx, ex, value, all)
+}
+
+func (c *chooser) findAll(ctx context.Context, ex *caravan.Exchange, list any, all []*chosen) (_ []*chosen, listed int, _ error) {
 	var few [8]string
-	uris, err := dynamic.List(few[:0], value, c.delimiter)
+	uris, err := dynamic.List(few[:0], list, c.delimiter)
 	if err != nil {
 		return nil, 0, errorhandler.Permanent(err)
 	}

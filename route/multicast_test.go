@@ -2,8 +2,10 @@ package route_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -231,6 +233,29 @@ func TestAnInvalidRecipientStopsAllSendsUnlessItIsIgnored(t *testing.T) {
 	}
 	r.wantBodies("a", "prepared")
 	wantText(t, r.logs.String(), "An endpoint is passed over")
+}
+
+func TestEachOfManyListsThatComeInTurnReachesItsOwnRecipients(t *testing.T) {
+	const lists, rounds = 12, 3
+	r := newRig(t, route.From("direct:in").RecipientList(route.Header("to"), route.IgnoreInvalidEndpoints()))
+	for range rounds {
+		for n := range lists {
+			for _, list := range []any{fmt.Sprintf("mock:%d,mock:all", n), fmt.Sprintf("mock:%d,nonsense", n), []string{fmt.Sprint("mock:", n)}} {
+				r.mustSend(fmt.Sprint(n), route.WithHeader("to", list))
+			}
+		}
+	}
+	for n := range lists {
+		r.wantBodies(fmt.Sprint(n), slices.Repeat([]string{fmt.Sprint(n)}, 3*rounds)...)
+	}
+	equal(t, "sent to all", len(r.bodies("all")), lists*rounds)
+}
+
+func TestAnInvalidRecipientIsLoggedForEachMessage(t *testing.T) {
+	r := newRig(t, route.From("direct:in").RecipientList(route.Body(), route.IgnoreInvalidEndpoints()))
+	r.mustSend("mock:a,nonsense")
+	r.mustSend("mock:a,nonsense")
+	equal(t, "warnings", strings.Count(r.logs.String(), "An endpoint is passed over"), 2)
 }
 
 func TestASplitAggregatesInOrderAndTellsWhatIsMissing(t *testing.T) {

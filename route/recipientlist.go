@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/caravan/caravan"
@@ -32,10 +33,13 @@ type recipientList struct {
 	fanOut   *multicast.Step
 	entrance *origin.Entrance
 	prepared caravan.Processor
-	latest   atomic.Pointer[branchList] // most messages have the list of the one before
+
+	recent [8]atomic.Pointer[branchList] // most messages have one of a few lists
+	made   atomic.Uint32
 }
 
 type branchList struct {
+	text       string // empty unless that alone is enough to know the list by
 	recipients []*chosen
 	branches   []multicast.Branch
 }
@@ -59,14 +63,45 @@ func (l *recipientList) process(ctx context.Context, ex *caravan.Exchange) error
 	return l.fanOut.Run(ctx, ex, branches)
 }
 
-// branches names each recipient by its address, so a list may change its order, or
-// grow, between two turns of a message.
 func (l *recipientList) branches(ctx context.Context, ex *caravan.Exchange) ([]multicast.Branch, error) {
-	var few [8]*chosen
-	recipients, _, err := l.chooseAll(ctx, ex, l.list, few[:0])
-	if known := l.latest.Load(); known != nil && err == nil && slices.Equal(known.recipients, recipients) {
+	list, err := l.list.Evaluate(ex)
+	if err != nil {
+		return nil, err
+	}
+	text, _ := list.(string)
+	if known := l.recall(func(b *branchList) bool { return text != "" && b.text == text }); known != nil {
 		return known.branches, nil
 	}
+	var few [8]*chosen
+	recipients, listed, err := l.findAll(ctx, ex, list, few[:0])
+	if err != nil {
+		return nil, err
+	}
+	if known := l.recall(func(b *branchList) bool { return slices.Equal(b.recipients, recipients) }); known != nil {
+		return known.branches, nil
+	}
+	made := &branchList{recipients: append([]*chosen(nil), recipients...), branches: l.branchesTo(recipients)}
+	if len(recipients) == listed { // one that is passed over is logged for each message
+		made.text = strings.Clone(text) // it may be a piece of a large body
+	}
+	if len(recipients) <= l.cacheSize {
+		l.recent[(l.made.Add(1)-1)%uint32(len(l.recent))].Store(made)
+	}
+	return made.branches, nil
+}
+
+func (l *recipientList) recall(matches func(*branchList) bool) *branchList {
+	for i := range l.recent {
+		if known := l.recent[i].Load(); known == nil || matches(known) {
+			return known
+		}
+	}
+	return nil
+}
+
+// branchesTo names each recipient by its address, so a list may change its order, or
+// grow, between two turns of a message.
+func (l *recipientList) branchesTo(recipients []*chosen) []multicast.Branch {
 	branches := make([]multicast.Branch, len(recipients))
 	for i, to := range recipients {
 		name, repeats := to.name, 0
@@ -80,8 +115,7 @@ func (l *recipientList) branches(ctx context.Context, ex *caravan.Exchange) ([]m
 		}
 		branches[i] = multicast.Branch{Name: name, Entrance: l.entrance, Steps: then(l.prepared, to.branch)}
 	}
-	l.latest.Store(&branchList{append([]*chosen(nil), recipients...), branches})
-	return branches, err
+	return branches
 }
 
 func (to *chosen) receive(ctx context.Context, ex *caravan.Exchange) error {
