@@ -23,8 +23,6 @@ func repositoryChecks() []func(*fixture) {
 		repositoriesAndKindsAreApart,
 		keysCompareByteForByte,
 		confirmWorksDuringAStop,
-		aClaimIsRenewedDuringLongWork,
-		anOwnerThatCannotRenewStopsBeforeItIsTakenOver,
 		ofManyRacingClaimersOneDoesTheWork,
 		confirmedKeysSurviveReopeningIfDurable,
 	}

@@ -39,8 +39,16 @@ const (
 
 // Run runs every check as a subtest of t.
 func Run(t *testing.T, driver Driver) {
+	runTogether(t, driver, append(storeChecks(), repositoryChecks()...)...)
+
+	// These must act within an ample time. On a busy machine, the others could keep them from it.
+	runTogether(t, driver,
+		renewalExtendsLiveLeasesAndNamesTheLost, aClaimIsRenewedDuringLongWork, anOwnerThatCannotRenewStopsBeforeItIsTakenOver)
+}
+
+func runTogether(t *testing.T, driver Driver, all ...func(*fixture)) {
 	var checks sync.WaitGroup
-	for _, check := range append(storeChecks(), repositoryChecks()...) {
+	for _, check := range all {
 		run := func(t *testing.T) { check(&fixture{T: t, opener: driver.New(t)}) }
 		checks.Go(func() { // t.Parallel would let only a few of them sleep at a time
 			t.Run(nameOf(check), func(t *testing.T) {

@@ -22,7 +22,6 @@ func storeChecks() []func(*fixture) {
 		aLeaseKeepsOthersOutUntilReleased,
 		aLapsedLeaseIsTakenOverAndChangesNothing,
 		ofManyRacingForALapsedLeaseOneGetsIt,
-		renewalExtendsLiveLeasesAndNamesTheLost,
 		aRenewalThatChangesNothingLosesNothing,
 		aChangeTouchesOnlyWhatItNames,
 		inACrowdEachAcquireGetsItsOwnAnswer,
