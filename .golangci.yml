@@ -2,6 +2,8 @@ version: "2"
 
 linters:
   default: standard
+  disable:
+    - govet # `go vet` runs by itself
   enable:
     - bodyclose
     - copyloopvar
@@ -46,8 +48,11 @@ linters:
 
 formatters:
   enable:
+    - gci
     - gofmt
-    - goimports
+  settings:
+    gci:
+      sections: [standard, default, prefix(github.com/caravan/caravan)]
 
 issues:
   max-issues-per-linter: 0

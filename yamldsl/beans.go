@@ -4,12 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/caravan/caravan/aggregate"
 	"github.com/caravan/caravan/internal/suggest"
 	"github.com/caravan/caravan/route"
 	"github.com/caravan/caravan/state"
 	"github.com/caravan/caravan/state/memory"
-	"go.yaml.in/yaml/v3"
 )
 
 // A beanType is a class that has a counterpart. Its kind reads the bean's properties.
