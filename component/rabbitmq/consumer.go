@@ -15,9 +15,12 @@ import (
 
 var errCancelled = errors.New("the broker cancelled the consumer, as it does when the queue is deleted or its node is down")
 
-func (s *settings) consumer() broker.Settings {
+func (c *Component) newConsumer(s *settings) broker.Settings {
 	consumer := s.receiving.Settings("rabbitmq:queue:" + s.queueNames()[0])
-	consumer.Connect, consumer.MaxHold = s.openLink, s.consumerTimeout/3
+	consumer.Connect = func(ctx context.Context, session broker.Session) (broker.Link, error) {
+		return s.openLink(ctx, session, &c.fresh)
+	}
+	consumer.MaxHold = s.consumerTimeout / 3
 	consumer.Server = s.server.Hosts() + s.vhost
 	if s.vhost != "/" {
 		consumer.Subscriber = s.vhost
@@ -38,7 +41,7 @@ type link struct {
 	unacknowledged map[uint64]struct{}
 }
 
-func (s *settings) openLink(ctx context.Context, session broker.Session) (broker.Link, error) {
+func (s *settings) openLink(ctx context.Context, session broker.Session, fresh *newQueues) (broker.Link, error) {
 	c, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -47,7 +50,7 @@ func (s *settings) openLink(ctx context.Context, session broker.Session) (broker
 	ctx, cancel := context.WithTimeout(ctx, s.server.Timeout)
 	defer cancel()
 	err = c.call(ctx, func() error {
-		opened, err := s.openChannel(c.conn)
+		opened, err := s.openChannel(c.conn, fresh)
 		if err != nil {
 			return err
 		}

@@ -28,6 +28,8 @@ type publisher struct {
 	shared   uplink.Lease[*connection]
 	channel  *channel
 	declares bool // it has declared queues
+	queues   []string
+	fresh    *newQueues
 	stale    atomic.Bool
 
 	slots   chan struct{}
@@ -43,15 +45,15 @@ type flight struct {
 	returned string // the broker's reason
 }
 
-func openPublisher(ctx context.Context, shared uplink.Lease[*connection], t topology) (uplink.Publisher[*outgoing], error) {
+func openPublisher(ctx context.Context, shared uplink.Lease[*connection], t topology, fresh *newQueues) (uplink.Publisher[*outgoing], error) {
 	p := &publisher{
-		connection: shared.Resource(), shared: shared, declares: t.declare && t.queues != "", flights: map[string]*flight{},
-		slots: make(chan struct{}, uplink.MaxUnconfirmed), returns: make(chan amqp.Return, uplink.MaxUnconfirmed),
+		connection: shared.Resource(), shared: shared, declares: t.declare && t.queues != "", queues: t.queueNames(), fresh: fresh,
+		slots: make(chan struct{}, uplink.MaxUnconfirmed), returns: make(chan amqp.Return, uplink.MaxUnconfirmed), flights: map[string]*flight{},
 	}
 	err := p.awaitUnblocked(ctx)
 	if err == nil {
 		err = p.call(ctx, func() error {
-			opened, err := t.openChannel(p.conn)
+			opened, err := t.openChannel(p.conn, fresh)
 			if err != nil {
 				return err
 			}
@@ -87,6 +89,13 @@ func (p *publisher) Close() {
 }
 
 func (p *publisher) Publish(ctx context.Context, m *outgoing) (uplink.Confirmation, error) {
+	targets := p.queues
+	if m.exchange == "" {
+		targets = []string{m.key}
+	}
+	if err := p.fresh.await(ctx, targets...); err != nil {
+		return nil, err
+	}
 	f, err := p.takeOff(ctx, m.MessageId)
 	if err != nil {
 		return nil, err

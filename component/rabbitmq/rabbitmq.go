@@ -49,6 +49,7 @@ type Component struct {
 	ends
 	connections uplink.Pool[virtualHost, *connection]
 	publishers  uplink.Pool[topology, uplink.Publisher[*outgoing]]
+	fresh       newQueues
 }
 
 // New returns the component for rabbitmq:EXCHANGE and rabbitmq:queue:NAME.
@@ -56,7 +57,7 @@ func New() *Component {
 	c := new(Component)
 	c.ends = uplink.NewEnds(uplink.Driver[settings]{
 		Scheme: "rabbitmq", Syntax: syntax, Options: (*settings).options, Decode: decode,
-		Consumer: (*settings).consumer, Producer: c.newProducer, CheckRetryChannel: (*settings).checkRetryChannel,
+		Consumer: c.newConsumer, Producer: c.newProducer, CheckRetryChannel: (*settings).checkRetryChannel,
 	})
 	return c
 }
@@ -76,7 +77,7 @@ func (c *Component) newProducer(endpoint *component.Endpoint, s *settings) uplin
 		if err != nil {
 			return nil, err
 		}
-		return openPublisher(ctx, shared, t)
+		return openPublisher(ctx, shared, t, &c.fresh)
 	}
 	sender := uplink.NewSender(endpoint.String(), s.sending, func(ctx context.Context) (uplink.Lease[uplink.Publisher[*outgoing]], error) {
 		return c.publishers.Use(ctx, t, open)

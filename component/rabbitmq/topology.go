@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"strings"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -72,8 +71,8 @@ func splitList(text string) (items []string) {
 }
 
 // openChannel returns a new channel, after declaring what is missing.
-func (t *topology) openChannel(conn *amqp.Connection) (*amqp.Channel, error) {
-	d := &declaration{conn: conn}
+func (t *topology) openChannel(conn *amqp.Connection, fresh *newQueues) (*amqp.Channel, error) {
+	d := &declaration{conn: conn, fresh: fresh}
 	var err error
 	if d.channel, err = conn.Channel(); err != nil || !t.declare {
 		return d.channel, err
@@ -88,11 +87,11 @@ func (t *topology) openChannel(conn *amqp.Connection) (*amqp.Channel, error) {
 func (t *topology) declareOn(d *declaration) error {
 	if t.exchange != "" {
 		kind := cmp.Or(t.exchangeType, amqp.ExchangeDirect)
-		_, err := d.ensure(t.exchangeType != "" && !strings.HasPrefix(t.exchange, "amq."), // the broker's own cannot be declared
+		err := d.ensure(t.exchangeType != "" && !strings.HasPrefix(t.exchange, "amq."), // the broker's own cannot be declared
 			func() error {
 				return d.channel.ExchangeDeclarePassive(t.exchange, kind, false, false, false, false, nil)
 			},
-			func() error {
+			func(bool) error {
 				return d.channel.ExchangeDeclare(t.exchange, kind, t.durableExchange, false, false, false, nil)
 			})
 		if err != nil {
@@ -112,14 +111,17 @@ func (t *topology) declareQueue(d *declaration, queue string) error {
 	if t.queueType != "" {
 		arguments[amqp.QueueTypeArg] = t.queueType
 	}
-	isNew, err := d.ensure(len(arguments) > 0,
-		func() error { return errorOf(d.channel.QueueDeclarePassive(queue, false, false, false, false, nil)) },
-		func() error {
-			return errorOf(d.channel.QueueDeclare(queue, t.durableQueue, false, false, false, arguments))
-		})
-	if err == nil && isNew && t.durableQueue {
-		err = d.secure(queue)
+	declare := func() error {
+		return errorOf(d.channel.QueueDeclare(queue, t.durableQueue, false, false, false, arguments))
 	}
+	err := d.ensure(len(arguments) > 0,
+		func() error { return errorOf(d.channel.QueueDeclarePassive(queue, false, false, false, false, nil)) },
+		func(isNew bool) error {
+			if isNew && t.durableQueue {
+				return d.secure(queue, declare)
+			}
+			return declare()
+		})
 	if t.exchange == "" {
 		return err
 	}
@@ -137,33 +139,35 @@ func errorOf(_ amqp.Queue, err error) error { return err }
 type declaration struct {
 	conn    *amqp.Connection
 	channel *amqp.Channel
+	fresh   *newQueues
 }
 
 // ensure uses what exists as it is, unless the endpoint is particular about it. The
 // broker then refuses the declaration if that differs.
-func (d *declaration) ensure(particular bool, find, declare func() error) (isNew bool, err error) {
-	if isNew, err = d.refusedAs(amqp.NotFound, find()); err == nil && (isNew || particular) {
-		err = declare()
+func (d *declaration) ensure(particular bool, find func() error, declare func(isNew bool) error) error {
+	isNew, err := d.refusedAs(amqp.NotFound, find())
+	if err == nil && (isNew || particular) {
+		return declare(isNew)
 	}
-	return isNew, err
+	return err
 }
 
-// RabbitMQ lists its queues in Mnesia, which may write its decision to add one up to 2 s after
-// the broker has answered. A crash in between drops the queue, with messages that were confirmed.
-const decisionIsWrittenWithin = 2500 * time.Millisecond
-
-// secure makes a new queue outlive a crash. The next change forces that write, so it makes one that does nothing.
-func (d *declaration) secure(queue string) error {
+// secure declares a new queue so that it outlives a crash. The next change makes the
+// broker write it down, so it makes one that does nothing, if the login may.
+func (d *declaration) secure(queue string, declare func() error) error {
 	const exchange = "amq.direct" // every virtual host has it
+	release := d.fresh.hold(queue)
+	if err := declare(); err != nil {
+		release(false) // the broker may have made it all the same
+		return err
+	}
 	unusedKey := rand.Text()
 	err := d.channel.QueueBind(queue, unusedKey, exchange, false, nil)
 	if err == nil {
 		err = d.channel.QueueUnbind(queue, unusedKey, exchange, nil)
 	}
-	forbidden, err := d.refusedAs(amqp.AccessRefused, err)
-	if forbidden {
-		time.Sleep(decisionIsWrittenWithin)
-	}
+	release(err == nil)
+	_, err = d.refusedAs(amqp.AccessRefused, err)
 	return err
 }
 
