@@ -84,17 +84,11 @@ func (t *topology) openChannel(conn *amqp.Connection, fresh *newQueues) (*amqp.C
 	return d.channel, nil
 }
 
+// declareOn uses what exists as it is, unless the endpoint is particular about it. The
+// broker then refuses the declaration if that differs.
 func (t *topology) declareOn(d *declaration) error {
 	if t.exchange != "" {
-		kind := cmp.Or(t.exchangeType, amqp.ExchangeDirect)
-		err := d.ensure(t.exchangeType != "" && !strings.HasPrefix(t.exchange, "amq."), // the broker's own cannot be declared
-			func() error {
-				return d.channel.ExchangeDeclarePassive(t.exchange, kind, false, false, false, false, nil)
-			},
-			func(bool) error {
-				return d.channel.ExchangeDeclare(t.exchange, kind, t.durableExchange, false, false, false, nil)
-			})
-		if err != nil {
+		if err := t.declareExchange(d); err != nil {
 			return fmt.Errorf("declare the exchange %s: %w", t.exchange, err)
 		}
 	}
@@ -106,6 +100,16 @@ func (t *topology) declareOn(d *declaration) error {
 	return nil
 }
 
+func (t *topology) declareExchange(d *declaration) error {
+	kind := cmp.Or(t.exchangeType, amqp.ExchangeDirect)
+	particular := t.exchangeType != "" && !strings.HasPrefix(t.exchange, "amq.") // the broker's own cannot be declared
+	isNew, err := d.refusedAs(amqp.NotFound, d.channel.ExchangeDeclarePassive(t.exchange, kind, false, false, false, false, nil))
+	if err == nil && (isNew || particular) {
+		err = d.channel.ExchangeDeclare(t.exchange, kind, t.durableExchange, false, false, false, nil)
+	}
+	return err
+}
+
 func (t *topology) declareQueue(d *declaration, queue string) error {
 	arguments := t.queueArguments.table()
 	if t.queueType != "" {
@@ -114,14 +118,15 @@ func (t *topology) declareQueue(d *declaration, queue string) error {
 	declare := func() error {
 		return errorOf(d.channel.QueueDeclare(queue, t.durableQueue, false, false, false, arguments))
 	}
-	err := d.ensure(len(arguments) > 0,
-		func() error { return errorOf(d.channel.QueueDeclarePassive(queue, false, false, false, false, nil)) },
-		func(isNew bool) error {
-			if isNew && t.durableQueue {
-				return d.secure(queue, declare)
-			}
-			return declare()
-		})
+	isNew, err := d.refusedAs(amqp.NotFound, errorOf(d.channel.QueueDeclarePassive(queue, false, false, false, false, nil)))
+	switch {
+	case err != nil:
+		return err
+	case isNew && t.durableQueue:
+		err = d.secure(queue, declare)
+	case isNew || len(arguments) > 0:
+		err = declare()
+	}
 	if t.exchange == "" {
 		return err
 	}
@@ -140,16 +145,6 @@ type declaration struct {
 	conn    *amqp.Connection
 	channel *amqp.Channel
 	fresh   *newQueues
-}
-
-// ensure uses what exists as it is, unless the endpoint is particular about it. The
-// broker then refuses the declaration if that differs.
-func (d *declaration) ensure(particular bool, find func() error, declare func(isNew bool) error) error {
-	isNew, err := d.refusedAs(amqp.NotFound, find())
-	if err == nil && (isNew || particular) {
-		return declare(isNew)
-	}
-	return err
 }
 
 // secure declares a new queue so that it outlives a crash. The next change makes the

@@ -49,7 +49,7 @@ func isOnDiskFirst(t *testing.T, b services.Broker, dir string) {
 func holdsBackEverySender(t *testing.T, b services.Broker) {
 	queue, start := services.UniqueName(unbindable), time.Now()
 	r := rig(t, route.From(endpoint(b, "queue:"+queue)).To("mock:out"))
-	defer r.Start()()
+	r.Start()
 	r.Until("the consumer has declared its queue", func() bool {
 		_, err := bareChannel(t, b).QueueDeclarePassive(queue, false, false, false, false, nil)
 		return err == nil
