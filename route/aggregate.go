@@ -180,6 +180,10 @@ func (a *aggregator) fold(ctx context.Context, unit *caravan.Unit, g *holding.Gr
 	if err != nil {
 		return nil, fmt.Errorf("read the members: %w", err)
 	}
+	key, err := g.Key(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the key: %w", err)
+	}
 	result, err := fold.Result()
 	if err != nil {
 		return nil, fmt.Errorf("the aggregation strategy failed: %w", err)
@@ -187,6 +191,6 @@ func (a *aggregator) fold(ctx context.Context, unit *caravan.Unit, g *holding.Gr
 	ex := unit.NewExchange(result)
 	ex.SetProperty(caravan.PropertyAggregatedSize, g.Size())
 	ex.SetProperty(caravan.PropertyAggregatedCompletedBy, g.CompletedBy())
-	ex.SetProperty(caravan.PropertyAggregatedCorrelationKey, g.Key())
+	ex.SetProperty(caravan.PropertyAggregatedCorrelationKey, key)
 	return ex, nil
 }

@@ -3,9 +3,6 @@ package holding_test
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
-	"runtime"
 	"testing"
 	"time"
 
@@ -48,45 +45,6 @@ func upTo(count int) []int {
 
 func nothing() *route.Block {
 	return route.Do().Process(func(context.Context, *caravan.Exchange) error { return nil })
-}
-
-func liveBytes() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
-
-// Each open group gets its second member, in random order. The sizes differ in
-// nothing else: the smaller takes more rounds. Run it with -benchtime 1000000x.
-func BenchmarkAggregateWithOpenGroups(b *testing.B) {
-	for _, groups := range []int{100_000, 1_000_000} {
-		b.Run(fmt.Sprint(groups), func(b *testing.B) {
-			onEachState(b, func(b *testing.B, newState func() *state.State) {
-				b.StopTimer()
-				for left := b.N; left > 0; left -= groups {
-					joinOpenGroups(b, newState(), groups, min(left, groups))
-				}
-			})
-		})
-	}
-}
-
-func joinOpenGroups(b *testing.B, st *state.State, groups, messages int) {
-	if messages == 1 { // the trial run
-		groups = 1
-	}
-	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // seeded on purpose
-	first, second := random.Perm(groups), random.Perm(groups)[:messages]
-	before := liveBytes()
-	sevenDigits := route.FromBody(func(n int) int { return 1_000_000 + n })
-	feed, halt := running(b, st, route.Do().Aggregate(sevenDigits, aggregate.GroupedBody[int](), nothing(), route.CompletionTimeout(time.Hour)))
-	defer halt()
-	feed(first)
-	b.ReportMetric((liveBytes()-before)/float64(groups), "heap-B/group")
-	b.StartTimer()
-	feed(second)
-	b.StopTimer()
 }
 
 // toTheEnd times each message until it has been through the last block.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/aggregate"
+	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/errorhandler"
 )
 
@@ -20,10 +21,11 @@ type Policy interface {
 	place(ctx context.Context, l *ledger, m *Member) error
 
 	// restore takes up the stored groups that are open, the oldest first.
-	restore(l *ledger, open []opened)
+	restore(l *ledger, open []*restored)
 
-	// due returns when expire next has something to do, or 0.
-	due() int64
+	// due returns when expire next has something to do, or 0. If that is after the
+	// given time, any time in between will do.
+	due(by int64) int64
 	expire(l *ledger, now int64)
 	completeAll(l *ledger, by string)
 }
@@ -47,27 +49,30 @@ type Correlation struct {
 
 // Policy starts with no groups.
 func (c Correlation) Policy() Policy {
-	p := &correlator{Correlation: c, open: map[string]map[string]*group{}, folds: map[*group]aggregate.Fold{}}
-	p.ring.before, p.ring.after = &p.ring, &p.ring
-	return p
+	return &correlator{
+		Correlation: c, tables: map[string]*table{}, agenda: emptyAgenda(), folds: map[int64]aggregate.Fold{}, keys: map[int64]string{},
+	}
 }
 
 type correlator struct {
 	Correlation
-	open  map[string]map[string]*group // by split, then by key
-	ring  group                        // links the open groups in the order in which they are due
-	folds map[*group]aggregate.Fold
+	tables map[string]*table // by split
+	chains chains
+	agenda agenda
+
+	// These go by the group's number.
+	folds map[int64]aggregate.Fold
+	keys  map[int64]string // only if they are to be closed
 }
 
 func (p *correlator) place(ctx context.Context, l *ledger, m *Member) error {
+	t := p.tableOf(m.Split)
 	if m.onlyEnds {
-		byNumber := func(a, b *group) int { return cmp.Compare(a.number, b.number) }
-		for _, g := range slices.SortedFunc(maps.Values(p.open[m.Split]), byNumber) {
-			p.complete(l, g, BySplit)
-		}
+		p.endSplit(l, t)
 		return nil
 	}
-	g := p.open[m.Split][m.Key]
+	key := digestOf(m.Key)
+	g := t.groups[key]
 	if err := p.check(ctx, l, g, m); err != nil {
 		return err
 	}
@@ -83,20 +88,22 @@ func (p *correlator) place(ctx context.Context, l *ledger, m *Member) error {
 		}
 	}
 
-	if g == nil {
-		g = l.openGroup(m)
-		p.enlist(g, m.arrived, m.arrived)
-	} else if p.Timeout > 0 {
-		g.unlink()
-		p.link(g, m.arrived, m.arrived)
+	if g.number == 0 {
+		number, opening := l.openGroup(m)
+		g = p.start(number, opening, m.Key)
 	}
-	l.join(g, m)
-	if by != ByPredicate && m.Size > 0 && len(g.members) >= m.Size {
+	if by != ByPredicate && m.Size > 0 && int(g.size)+1 >= m.Size {
 		by = BySize
 	}
 	if by != "" {
-		p.complete(l, g, by)
-	} else if p.Predicate != nil {
+		p.chains.add(&g, l.logMember(l.log.headForLast(g.newest.place()), g.number, m))
+		p.complete(l, t, key, g, by).key = m.Key
+	} else {
+		p.chains.add(&g, l.logMember(&l.log.waiting, g.number, m))
+		if p.Timeout > 0 || g.size == 1 {
+			g.due = p.dueAt(m.arrived, m.arrived)
+		}
+		p.put(t, key, g)
 		p.keepFold(g, fold)
 	}
 	if m.EndsAll {
@@ -105,11 +112,21 @@ func (p *correlator) place(ctx context.Context, l *ledger, m *Member) error {
 	return nil
 }
 
+func (p *correlator) endSplit(l *ledger, t *table) {
+	byNumber := func(a, b digest) int { return cmp.Compare(t.groups[a].number, t.groups[b].number) }
+	for _, key := range slices.SortedFunc(maps.Keys(t.groups), byNumber) {
+		p.complete(l, t, key, t.groups[key], BySplit)
+	}
+}
+
 func closedFamily(split, key string) string { return "closed " + split + " " + key }
 
-func (p *correlator) check(ctx context.Context, l *ledger, g *group, m *Member) error {
-	if g != nil {
-		if len(g.members) >= MaxGroupMembers || g.bytes+len(m.body.Bytes) > MaxGroupBytes {
+func (p *correlator) check(ctx context.Context, l *ledger, g openGroup, m *Member) error {
+	if p.chains.used >= mostLinks {
+		return RefusedError{fmt.Errorf("%w: the step's open groups have %d members", component.ErrFull, p.chains.used)}
+	}
+	if g.number != 0 {
+		if g.size >= MaxGroupMembers || int(g.bytes)+len(m.body.Bytes) > MaxGroupBytes {
 			return RefusedError{fmt.Errorf("its group has reached %d members or %d MiB; give it a route.CompletionSize", MaxGroupMembers, MaxGroupBytes>>20)}
 		}
 		return nil
@@ -119,15 +136,15 @@ func (p *correlator) check(ctx context.Context, l *ledger, g *group, m *Member) 
 		if err != nil {
 			return err
 		}
-		if closed.has(0) {
+		if closed.bits.has(0) {
 			return RefusedError{errorhandler.Permanent(ErrClosedKey)}
 		}
 	}
 	return l.checkRoom()
 }
 
-// ask evaluates the predicate as if m had joined g, which may be nil.
-func (p *correlator) ask(ctx context.Context, l *ledger, g *group, m *Member, fold *aggregate.Fold) (holds bool, err error) {
+// ask evaluates the predicate as if m had joined g, which may be none.
+func (p *correlator) ask(ctx context.Context, l *ledger, g openGroup, m *Member, fold *aggregate.Fold) (holds bool, err error) {
 	size := 0
 	add := func(next caravan.Message) {
 		if size++; size == 1 {
@@ -135,11 +152,11 @@ func (p *correlator) ask(ctx context.Context, l *ledger, g *group, m *Member, fo
 		}
 		fold.Add(next)
 	}
-	if sofar, kept := p.folds[g]; kept {
-		*fold, size = sofar, len(g.members)
-		delete(p.folds, g) // adding uses it up
-	} else if g != nil {
-		if err := l.read(ctx, g, l.fetch, add); err != nil {
+	if sofar, kept := p.folds[g.number]; kept {
+		*fold, size = sofar, int(g.size)
+		delete(p.folds, g.number) // adding uses it up
+	} else if g.number != 0 {
+		if err := l.read(ctx, p.chains.unpack(g).members, l.fetch, add); err != nil {
 			return false, err
 		}
 	}
@@ -169,22 +186,33 @@ func (p *correlator) ask(ctx context.Context, l *ledger, g *group, m *Member, fo
 	return holds, nil
 }
 
-func (p *correlator) keepFold(g *group, fold aggregate.Fold) {
+func (p *correlator) keepFold(g openGroup, fold aggregate.Fold) {
+	if p.Predicate == nil {
+		return
+	}
 	if len(p.folds) >= mostFolds {
 		for other := range p.folds {
 			delete(p.folds, other)
 			break
 		}
 	}
-	p.folds[g] = fold
+	p.folds[g.number] = fold
 }
 
-func (p *correlator) enlist(g *group, first, last int64) {
-	if p.open[g.split] == nil {
-		p.open[g.split] = map[string]*group{}
+// start returns a group that has no member yet.
+func (p *correlator) start(number int64, opening place, key string) openGroup {
+	if p.CloseKeys {
+		p.keys[number] = key
 	}
-	p.open[g.split][g.key] = g
-	p.link(g, first, last)
+	return openGroup{number: number, newest: link{segment: opening.segment, offset: opening.offset}}
+}
+
+func (p *correlator) put(t *table, key digest, g openGroup) {
+	if t.groups == nil {
+		t.groups, p.tables[t.split] = map[digest]openGroup{}, t
+	}
+	t.groups[key] = g
+	p.agenda.later = min(p.agenda.later, g.due)
 }
 
 func (p *correlator) dueAt(first, last int64) int64 {
@@ -197,52 +225,41 @@ func (p *correlator) dueAt(first, last int64) int64 {
 	return 0
 }
 
-func (p *correlator) link(g *group, first, last int64) {
-	g.due, g.before, g.after = p.dueAt(first, last), p.ring.before, &p.ring
-	g.before.after, g.after.before = g, g
-}
-
-func (g *group) unlink() {
-	g.before.after, g.after.before = g.after, g.before
-	g.before, g.after = nil, nil
-}
-
-func (p *correlator) complete(l *ledger, g *group, by string) {
-	g.unlink()
-	delete(p.folds, g)
-	if p.open[g.split][g.key] == g {
-		delete(p.open[g.split], g.key)
+func (p *correlator) complete(l *ledger, t *table, key digest, g openGroup, by string) *group {
+	if t.remove(key); t.split != "" && len(t.groups) == 0 {
+		delete(p.tables, t.split)
 	}
-	if g.split != "" && len(p.open[g.split]) == 0 {
-		delete(p.open, g.split)
-	}
+	delete(p.folds, g.number)
 	if p.CloseKeys {
-		l.mark(&family{name: closedFamily(g.split, g.key)}, 0, true)
+		l.mark(&family{name: closedFamily(t.split, p.keys[g.number])}, 0, true)
+		delete(p.keys, g.number)
 	}
-	l.complete(g, by)
+	whole := p.chains.unpack(g)
+	p.chains.release(g)
+	l.complete(whole, by)
+	return whole
 }
 
-func (p *correlator) restore(_ *ledger, open []opened) {
-	slices.SortStableFunc(open, func(a, b opened) int { return cmp.Compare(p.dueAt(a.first, a.last), p.dueAt(b.first, b.last)) })
-	for _, g := range open {
-		p.enlist(g.group, g.first, g.last)
+func (p *correlator) restore(l *ledger, open []*restored) {
+	for _, each := range open {
+		g := p.start(each.number, each.opening, each.key)
+		for _, member := range each.members {
+			p.chains.add(&g, logged{place: member})
+		}
+		g.bytes, g.due = int32(min(each.bytes, MaxGroupBytes)), p.dueAt(each.first, each.last) //nolint:gosec // it is in range
+		t, key := p.tableOf(each.split), digestOf(each.key)
+		if older, taken := t.groups[key]; taken { // the step was a Resequence, whose keys may repeat
+			p.complete(l, t, key, older, ByForce)
+			t = p.tableOf(each.split)
+		}
+		p.put(t, key, g)
 	}
 }
 
-func (p *correlator) due() int64 { return p.ring.after.due }
-
-func (p *correlator) expire(l *ledger, now int64) {
-	by := ByTimeout
-	if p.Interval > 0 {
-		by = ByInterval
+// tableOf may return an empty table, which put enlists.
+func (p *correlator) tableOf(split string) *table {
+	if t := p.tables[split]; t != nil {
+		return t
 	}
-	for due := p.due(); due != 0 && due <= now; due = p.due() {
-		p.complete(l, p.ring.after, by)
-	}
-}
-
-func (p *correlator) completeAll(l *ledger, by string) {
-	for p.ring.after != &p.ring {
-		p.complete(l, p.ring.after, by)
-	}
+	return &table{split: split}
 }

@@ -8,13 +8,18 @@ import (
 	"fmt"
 )
 
-const formatVersion = 1
+// The versions of the record, and of a parcel in the mailbox.
+const (
+	formatVersion = 2
+	parcelVersion = 1
+)
 
 // The kinds of note. Their names go on with a number, unless it says otherwise.
 const (
-	groupNotes   = "g/"
 	segmentNotes = "m/"
 	indexNotes   = "i/"
+	pageNotes    = "p/"
+	removalNotes = "r/"
 	journalNotes = "j/" // the group's number, a slash and the note's own name
 	seenNotes    = "s/" // the family
 	expiryNotes  = "x/" // when the families in it are forgotten, and a number
@@ -28,13 +33,14 @@ type header struct {
 	Birth   string `json:"birth"`          // starts the id of each group
 	Serial  int64  `json:"serial"`         // the last number given out
 	Groups  int    `json:"groups"`         // open and complete
+	Counted int64  `json:"counted"`        // the serial when the pages of the census were written
 	Last    *int64 `json:"last,omitempty"` // of a stream: the position that went last
 }
 
 func parseHeader(value []byte) (h header, err error) {
 	err = json.Unmarshal(value, &h)
 	if h.Version > formatVersion {
-		return h, errNewer(int64(h.Version))
+		return h, errNewer(int64(h.Version), formatVersion)
 	}
 	if err != nil || h.Birth == "" {
 		return h, errDamaged
@@ -42,8 +48,8 @@ func parseHeader(value []byte) (h header, err error) {
 	return h, nil
 }
 
-func errNewer(version int64) error {
-	return fmt.Errorf("the stored groups have format %d, from a newer version of Caravan; this one reads up to %d", version, formatVersion)
+func errNewer(version, known int64) error {
+	return fmt.Errorf("the stored groups have format %d, from a newer version of Caravan; this one reads up to %d", version, known)
 }
 
 // noteName sorts as its number does.
@@ -91,9 +97,19 @@ func (r *reader) number() int64 {
 	return n
 }
 
-func (r *reader) bytes() []byte {
+// count is a number that cannot be negative.
+func (r *reader) count() int64 {
 	n := r.number()
-	if n < 0 || n > int64(len(r.in)) {
+	if n < 0 {
+		r.in, r.err = nil, errDamaged
+		return 0
+	}
+	return n
+}
+
+func (r *reader) bytes() []byte {
+	n := r.count()
+	if n > int64(len(r.in)) {
 		r.in, r.err = nil, errDamaged
 		return nil
 	}

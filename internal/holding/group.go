@@ -38,7 +38,12 @@ func (g *Group) ID() string {
 }
 
 // Key is that of its members.
-func (g *Group) Key() string { return g.group.key }
+func (g *Group) Key(ctx context.Context) (string, error) {
+	if g.group.key != "" {
+		return g.group.key, nil
+	}
+	return g.ledger.readKey(ctx, g.group.opening)
+}
 
 // Size counts its members.
 func (g *Group) Size() int { return len(g.group.members) }
@@ -57,7 +62,7 @@ func (g *Group) Refusal() error {
 
 // Members calls each for them, in the order of their arrival.
 func (g *Group) Members(ctx context.Context, each func(caravan.Message)) error {
-	return g.ledger.read(ctx, g.group, g.ledger.fetchAside, each)
+	return g.ledger.read(ctx, g.group.members, g.ledger.fetchAside, each)
 }
 
 // A journal is a group's share of the record's notes, and so is removed with it in one write.

@@ -2,8 +2,9 @@
 // groups. It is the machinery of Aggregate and Resequence.
 //
 // All that one step holds is the notes of one record, so a write is atomic and
-// fenced. The instance that has claimed the record keeps an index of it in memory,
-// and runs the groups. Any other leaves its members in a mailbox for that one.
+// fenced. Most are a log of the groups and their members. The instance that has
+// claimed the record keeps an index of that in memory, and runs the groups. Any other
+// leaves its members in a mailbox for that one.
 package holding
 
 import (
@@ -61,13 +62,6 @@ func New(config Config) *Holder {
 	return &Holder{Config: config, wake: make(chan struct{}, 1), door: newLock()}
 }
 
-// A lock, unlike a mutex, may be held while time passes in a test.
-type lock chan struct{}
-
-func newLock() lock    { return make(lock, 1) }
-func (l lock) lock()   { l <- struct{}{} }
-func (l lock) unlock() { <-l }
-
 // A RefusedError says why a member cannot be taken. Any other error is a fault of the state.
 type RefusedError struct{ error }
 
@@ -99,8 +93,8 @@ type taker interface {
 func (h *Holder) hand(ctx context.Context, m *Member) (_ taker, crowded bool, err error) {
 	l := h.owned.Load()
 	if l == nil || l.broken() != nil {
-		h.door.lock()
-		defer h.door.unlock()
+		h.door.Lock()
+		defer h.door.Unlock()
 		if l, err = h.open(ctx); err != nil {
 			return nil, false, err
 		}
@@ -128,8 +122,8 @@ func (h *Holder) EndSplit(ctx context.Context, ex *caravan.Exchange, id string, 
 
 // look returns the ledger with all that was in the mailbox, or nil if another instance owns it.
 func (h *Holder) look(ctx context.Context) (*ledger, error) {
-	h.door.lock()
-	defer h.door.unlock()
+	h.door.Lock()
+	defer h.door.Unlock()
 	if l := h.owned.Load(); l != nil && l.broken() == nil {
 		return l, l.collect(ctx)
 	}
@@ -179,8 +173,8 @@ func (h *Holder) resume(ctx context.Context, claim *state.Claim) (*ledger, error
 	if h.dormant = nil; l == nil || string(l.storedHeader) != string(claim.Value()) {
 		return load(ctx, h, claim)
 	}
-	l.mu.lock()
-	defer l.mu.unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.claim = claim
 	return l, nil
 }
@@ -200,8 +194,8 @@ func (h *Holder) Leave(ctx context.Context) (left int) {
 	if h.users.Add(-1) > 0 {
 		return 0
 	}
-	h.door.lock()
-	defer h.door.unlock()
+	h.door.Lock()
+	defer h.door.Unlock()
 	h.busyUntil = time.Time{}
 	l := h.owned.Swap(nil)
 	if l == nil {
@@ -217,7 +211,7 @@ func (h *Holder) Leave(ctx context.Context) (left int) {
 		return 0
 	}
 	h.dormant = l
-	l.mu.lock()
-	defer l.mu.unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	return l.header.Groups
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,13 +29,15 @@ type ledger struct {
 	forgotAt atomic.Int64
 	writing  lock // taken before mu
 
-	mu           lock
+	mu           sync.Locker
 	claim        *state.Claim // changes only while nobody uses the holder
 	header       header
 	storedHeader []byte
 	policy       Policy
 	alarm        int64
-	segments     segments
+	log          log
+	cache        cache
+	census       census
 	seen         seen
 	line         line
 
@@ -44,18 +47,17 @@ type ledger struct {
 	soon           *time.Timer // for removals, which no unit waits for
 }
 
-// A group is known by its number, and its note exists for as long as it does.
+// A group is one that is complete, or one of a Resequence.
 type group struct {
-	number  int64
-	key     string
-	split   string
-	members []place
-	bytes   int
-	room    [2]place // for the first members, which spares a small group an object of its own
+	number int64
+	key    string // empty if only the log has it
+
+	opening, completion place
+	members             []place
+	room                [2]place // for the first members, which spares a small group an object of its own
 
 	// due is when its policy or, once it has failed, its line has to look at it.
-	due           int64
-	before, after *group
+	due int64
 
 	ticket   int64 // its place in line; 0 while it is open
 	by       string
@@ -65,11 +67,19 @@ type group struct {
 	mayHaveNotes atomic.Bool
 }
 
+// entries yields all that a complete group has in the log.
+func (g *group) entries(yield func(place) bool) {
+	if yield(g.opening) && yield(g.completion) {
+		slices.Values(g.members)(yield)
+	}
+}
+
 func newLedger(h *Holder, claim *state.Claim) *ledger {
-	unlocked := btree.Options{NoLocks: true}
+	policy, unlocked := h.Policy(), btree.Options{NoLocks: true}
 	return &ledger{
-		Holder: h, claim: claim, storedHeader: claim.Value(), policy: h.Policy(), mu: newLock(), writing: newLock(),
+		Holder: h, claim: claim, storedHeader: claim.Value(), policy: policy, mu: lockFor(policy), writing: newLock(),
 		unwritten: map[string][]byte{}, seen: seen{families: map[string]*family{}},
+		log: log{segments: map[int64]*segment{}}, census: census{pages: map[int64]*page{}},
 		line: line{
 			ready: btree.NewBTreeGOptions(func(a, b *group) bool { return a.ticket < b.ticket }, unlocked),
 			failed: btree.NewBTreeGOptions(func(a, b *group) bool {
@@ -99,15 +109,10 @@ func (l *ledger) write(name string, value []byte) {
 	l.unwrittenBytes += len(name) + len(value)
 }
 
-func (l *ledger) writeGroup(g *group) {
-	note := make([]byte, 0, 16+len(g.key)+len(g.split)+len(g.by))
-	l.write(noteName(groupNotes, g.number), appendText(appendNumber(appendText(appendText(note, g.key), g.split), g.ticket), g.by))
-}
-
 // admit reports whether the caller should call relieve.
 func (l *ledger) admit(ctx context.Context, m *Member) (crowded bool, err error) {
-	l.mu.lock()
-	defer l.mu.unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if m.ex != nil { // the time of a member from the mailbox is another clock's
 		l.policy.expire(l, m.arrived)
 	}
@@ -115,19 +120,17 @@ func (l *ledger) admit(ctx context.Context, m *Member) (crowded bool, err error)
 		return false, l.policy.place(ctx, l, m)
 	}
 	marks, err := l.family(ctx, m.id.family)
-	if err != nil || marks.has(m.id.bit) {
+	if err != nil || marks.bits.has(m.id.bit) {
 		return false, err
 	}
 	err = l.policy.place(ctx, l, m)
 	if refusal, ok := errors.AsType[RefusedError](err); ok && m.ex == nil { // its source has been settled
-		g := l.openGroup(m)
-		l.join(g, m)
-		l.complete(g, refusedPrefix+refusal.Error())
+		l.complete(l.single(m), refusedPrefix+refusal.Error())
 	} else if err != nil {
 		return false, err
 	}
 	l.mark(marks, m.id.bit, m.durable)
-	if due := l.policy.due(); due != 0 && due < l.alarm {
+	if due := l.policy.due(0); due != 0 && due < l.alarm {
 		l.alarm = due
 		l.rouse()
 	}
@@ -142,45 +145,54 @@ func (l *ledger) checkRoom() error {
 	return nil
 }
 
-func (l *ledger) openGroup(first *Member) *group {
-	g := &group{number: l.nextNumber(), key: first.Key, split: first.Split}
+func (l *ledger) openGroup(first *Member) (number int64, opening place) {
+	number = l.nextNumber()
 	l.header.Groups++
-	l.writeGroup(g)
+	l.census.set(number, true)
+	return number, l.logOpening(number, first.Key, first.Split)
+}
+
+// single gives a member a group of its own.
+func (l *ledger) single(m *Member) *group {
+	g := &group{key: m.Key}
+	g.number, g.opening = l.openGroup(m)
+	g.members = append(g.room[:0], l.logMember(&l.log.waiting, g.number, m).place)
 	return g
 }
 
 // complete puts a group in line. It runs once that is durable.
 func (l *ledger) complete(g *group, by string) {
 	g.ticket, g.by = l.nextNumber(), by
-	l.writeGroup(g)
+	l.logCompletion(g)
 	l.line.join(g)
 	l.rouse()
 }
 
 // Flush makes all changes so far durable, in one write.
 func (l *ledger) Flush(ctx context.Context) error {
-	l.writing.lock()
-	defer l.writing.unlock()
-	l.mu.lock()
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
 	if fault := l.fault.Load(); fault != nil {
-		l.mu.unlock()
+		l.mu.Unlock()
 		return *fault
 	}
-	sealed := l.sealSegments()
+	sealed := l.sealLog()
+	l.writeRemovals()
 	l.writeSeen()
 	if l.soon != nil {
 		l.soon.Stop()
 		l.soon = nil
 	}
 	if len(l.unwritten) == 0 {
-		l.mu.unlock()
+		l.mu.Unlock()
 		return nil
 	}
 	serial, claim := l.nextNumber(), l.claim
 	value, _ := json.Marshal(l.header) // it holds nothing that JSON cannot
 	unwritten := l.unwritten
 	l.unwritten, l.unwrittenBytes = map[string][]byte{}, 0
-	l.mu.unlock()
+	l.mu.Unlock()
 
 	err := claim.Save(ctx, state.Change{Value: value, Notes: inOrder(unwritten)})
 	if err != nil {
@@ -189,18 +201,18 @@ func (l *ledger) Flush(ctx context.Context) error {
 		l.rouse()
 		return err
 	}
-	l.mu.lock()
-	defer l.mu.unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.writtenSerial, l.storedHeader = serial, value
-	l.segments.keep(sealed...)
+	l.keep(sealed...)
 	l.seen.trim()
 	return nil
 }
 
 func (l *ledger) relieve(ctx context.Context) error {
-	l.mu.lock()
+	l.mu.Lock()
 	full := l.unwrittenBytes > mostUnwritten
-	l.mu.unlock()
+	l.mu.Unlock()
 	if full {
 		return l.Flush(ctx)
 	}

@@ -67,16 +67,16 @@ type runningKey struct{}
 // awaitRoom slows a source down to the pace of the block. It does not wait for
 // ever, as the block may be waiting for something that the caller has.
 func (l *ledger) awaitRoom(ctx context.Context) {
-	l.mu.lock()
+	l.mu.Lock()
 	if !l.line.isLong() || !l.serving.Load() || ctx.Value(runningKey{}) != nil {
-		l.mu.unlock()
+		l.mu.Unlock()
 		return
 	}
 	if l.line.moved == nil {
 		l.line.moved = make(chan struct{})
 	}
 	moved := l.line.moved
-	l.mu.unlock()
+	l.mu.Unlock()
 	select {
 	case <-moved:
 	case <-time.After(time.Second):
@@ -106,8 +106,8 @@ func (l *ledger) drain(ctx context.Context) (worked bool) {
 }
 
 func (l *ledger) take() (_ *group, stored bool) {
-	l.mu.lock()
-	defer l.mu.unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.startable() <= 0 {
 		return nil, false
 	}
@@ -137,13 +137,13 @@ func (l *ledger) run(ctx context.Context, g *group, stored bool) error {
 	journal := complete.journal()
 	notes, err := journal.List(context.WithoutCancel(ctx), "")
 
-	l.mu.lock()
-	defer l.mu.unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for _, note := range notes {
 		l.write(journal.prefix()+note.Name, nil)
 	}
-	l.write(noteName(groupNotes, g.number), nil)
-	l.dropMembers(g)
+	l.census.remove(g.number)
+	l.dropEntries(g)
 	l.header.Groups--
 	l.line.running--
 	if l.soon == nil {
@@ -153,8 +153,8 @@ func (l *ledger) run(ctx context.Context, g *group, stored bool) error {
 }
 
 func (l *ledger) putBack(g *group) {
-	l.mu.lock()
-	defer l.mu.unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	g.failures++
 	g.due = time.Now().Add(afterFailure.Wait(int(g.failures))).UnixNano()
 	l.line.running--

@@ -1,20 +1,25 @@
 package holding
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"maps"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
 
-	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/state"
 )
 
-// An opened group is one that a policy takes up again, with when its first and last members came.
-type opened struct {
+// A restored group is one as the log shows it, with when its first and last members came.
+type restored struct {
 	*group
+	split       string
+	bytes       int
 	first, last int64
 }
 
@@ -28,34 +33,24 @@ func load(ctx context.Context, h *Holder, claim *state.Claim) (l *ledger, err er
 	if l.header, err = parseHeader(claim.Value()); err != nil {
 		return nil, err
 	}
-	l.writtenSerial = l.header.Serial
-
-	notes, err := claim.Journal().List(ctx, groupNotes)
-	if err != nil {
-		return nil, err
-	}
-	all, byNumber := make([]opened, len(notes)), make(map[int64]*opened, len(notes))
-	for i, note := range notes {
-		number, r := readNote(note, groupNotes)
-		all[i].group = &group{number: number, key: r.text(), split: r.text(), ticket: r.number(), by: r.text()}
-		if byNumber[number] = &all[i]; r.err != nil {
-			return nil, r.err
-		}
-	}
-	if notes, err = claim.Journal().List(ctx, indexNotes); err != nil {
-		return nil, err
-	}
-	for _, note := range notes {
-		if err := readIndex(note, byNumber); err != nil {
+	if l.header.Version < formatVersion {
+		if l, err = upgrade(ctx, l); err != nil {
 			return nil, err
 		}
 	}
+	l.writtenSerial = l.header.Serial
 
-	l.header.Groups = len(all)
+	all, err := l.readLog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(all) != l.header.Groups {
+		return nil, errDamaged
+	}
 	open := all[:0]
 	for _, g := range all {
 		switch {
-		case len(g.members) == 0:
+		case len(g.members) == 0 || g.opening == place{}:
 			return nil, errDamaged
 		case g.ticket != 0:
 			g.mayHaveNotes.Store(true)
@@ -68,30 +63,62 @@ func load(ctx context.Context, h *Holder, claim *state.Claim) (l *ledger, err er
 	return l, nil
 }
 
-func readNote(note caravan.Note, kind string) (int64, *reader) {
-	number, err := strconv.ParseInt(strings.TrimPrefix(note.Name, kind), 16, 64)
+// readLog returns the groups that exist, the oldest first.
+func (l *ledger) readLog(ctx context.Context) ([]*restored, error) {
+	exists, err := l.readCensus(ctx)
 	if err != nil {
-		return 0, &reader{err: errDamaged}
+		return nil, err
 	}
-	return number, &reader{in: note.Value}
+	groups := map[int64]*restored{}
+	err = l.eachNote(ctx, indexNotes, func(number int64, r *reader) {
+		s := &segment{number: number}
+		l.log.segments[number] = s
+		for arrived := int64(0); r.more(); {
+			of := number - r.number()
+			g := groups[of]
+			if g == nil {
+				g = &restored{group: &group{number: of}}
+			}
+			if arrived = g.readEntry(r, number, arrived); exists(of) { // or else it has run
+				groups[of] = g
+				s.live++
+			}
+		}
+	})
+	return slices.SortedFunc(maps.Values(groups), func(a, b *restored) int { return cmp.Compare(a.number, b.number) }), err
 }
 
-// readIndex passes over the members of groups that have run.
-func readIndex(note caravan.Note, groups map[int64]*opened) error {
-	number, r := readNote(note, indexNotes)
-	s := &segment{number: number}
-	for arrived := int64(0); r.more(); {
-		g, offset, size := groups[number-r.number()], r.number(), r.number()
-		if arrived += r.number(); g == nil {
-			continue
+// readEntry takes the time of the segment's latest member so far, and returns it.
+func (g *restored) readEntry(r *reader, segment, arrived int64) int64 {
+	at := place{segment, int32(min(r.count(), math.MaxInt32))} //nolint:gosec // it is in range
+	switch size := r.number(); size {
+	case openingEntry:
+		g.opening, g.key, g.split = at, r.text(), r.text()
+	case completionEntry:
+		g.completion, g.ticket, g.by = at, r.number(), r.text()
+	default:
+		if arrived += r.number(); len(g.members) == 0 {
+			g.first, g.members = arrived, g.room[:0]
 		}
-		if len(g.members) == 0 {
-			g.first = arrived
-		}
-		g.last = arrived
-		g.take(s, offset, int(size))
+		g.members, g.bytes, g.last = append(g.members, at), g.bytes+int(size), arrived
 	}
-	return r.err
+	return arrived
+}
+
+// eachNote has the notes of one kind read, in the order of their numbers.
+func (l *ledger) eachNote(ctx context.Context, kind string, read func(number int64, r *reader)) error {
+	notes, err := l.claim.Journal().List(ctx, kind)
+	for _, note := range notes {
+		number, err := strconv.ParseInt(strings.TrimPrefix(note.Name, kind), 16, 64)
+		if err != nil || number < 0 || number > l.header.Serial {
+			return errDamaged
+		}
+		r := reader{in: note.Value}
+		if read(number, &r); r.err != nil {
+			return r.err
+		}
+	}
+	return err
 }
 
 // Stored yields the name of each step that has groups in the state, and how many. It ends at an error.

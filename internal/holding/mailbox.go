@@ -32,10 +32,10 @@ type outbox struct {
 
 // add reports whether a parcel is full.
 func (o *outbox) add(m *Member) bool {
-	o.mu.lock()
-	defer o.mu.unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if n := len(o.parcels); n == 0 || len(o.parcels[n-1])+m.bytes() > parcelBytes {
-		o.parcels = append(o.parcels, appendNumber(nil, formatVersion))
+		o.parcels = append(o.parcels, appendNumber(nil, parcelVersion))
 	}
 	last := &o.parcels[len(o.parcels)-1]
 	*last = appendMember(*last, m)
@@ -44,8 +44,8 @@ func (o *outbox) add(m *Member) bool {
 
 // Flush fails for good once it has failed.
 func (o *outbox) Flush(ctx context.Context) error {
-	o.mu.lock()
-	defer o.mu.unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	for _, parcel := range o.parcels {
 		if o.err != nil {
 			break
@@ -71,8 +71,8 @@ func appendMember(out []byte, m *Member) []byte {
 
 func readParcel(parcel []byte) (members []*Member, err error) {
 	r := reader{in: parcel}
-	if version := r.number(); version > formatVersion {
-		return nil, errNewer(version)
+	if version := r.number(); version > parcelVersion {
+		return nil, errNewer(version, parcelVersion)
 	}
 	for r.more() {
 		m := &Member{

@@ -22,22 +22,20 @@ type seen struct {
 
 type family struct {
 	name    string
-	bits    []byte
+	bits    bits
 	changed bool
 }
-
-func (f *family) has(bit int) bool { return bit/8 < len(f.bits) && f.bits[bit/8]&(1<<(bit%8)) != 0 }
 
 func (l *ledger) family(ctx context.Context, name string) (*family, error) {
 	if f := l.seen.families[name]; f != nil {
 		return f, nil
 	}
-	bits, err := l.claim.Journal().Read(ctx, seenNotes+name)
+	stored, err := l.claim.Journal().Read(ctx, seenNotes+name)
 	if err != nil {
 		return nil, err
 	}
-	f := &family{name: name, bits: bits}
-	if bits != nil {
+	f := &family{name: name, bits: stored}
+	if stored != nil {
 		if len(l.seen.families) > 2*mostFamilies && len(l.seen.changed) == 0 && l.writtenSerial == l.header.Serial {
 			l.seen.trim() // nothing but repeats has come, and so no write
 		}
@@ -58,10 +56,7 @@ func (l *ledger) mark(f *family, bit int, durable bool) {
 		}
 		s.expiring[keep] = appendText(s.expiring[keep], f.name)
 	}
-	if missing := bit/8 + 1 - len(f.bits); missing > 0 {
-		f.bits = append(f.bits, make([]byte, missing)...)
-	}
-	f.bits[bit/8] |= 1 << (bit % 8)
+	f.bits.set(bit, true)
 	if !f.changed {
 		f.changed, s.changed, s.families[f.name] = true, append(s.changed, f), f
 		l.unwrittenBytes += len(f.name)
@@ -100,7 +95,7 @@ func (l *ledger) forget(ctx context.Context) error {
 			return err
 		}
 		due := 0
-		l.mu.lock()
+		l.mu.Lock()
 		for ; due < len(notes) && notes[due].Name < now; due++ {
 			l.write(notes[due].Name, nil)
 			for r := (reader{in: notes[due].Value}); r.more(); {
@@ -111,7 +106,7 @@ func (l *ledger) forget(ctx context.Context) error {
 				}
 			}
 		}
-		l.mu.unlock()
+		l.mu.Unlock()
 		if due == 0 {
 			break
 		}

@@ -48,14 +48,13 @@ func (a ranked) compare(b ranked) int {
 	return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.whole, b.whole))
 }
 
-// alone gives a member a group of its own.
+// alone is single, for a member that waits no longer than the timeout.
 func (l *ledger) alone(m *Member, timeout time.Duration) (ranked, error) {
 	if err := l.checkRoom(); err != nil {
 		return ranked{}, err
 	}
-	g := l.openGroup(m)
+	g := l.single(m)
 	g.due = m.arrived + int64(timeout)
-	l.join(g, m)
 	return rank(g), nil
 }
 
@@ -85,14 +84,14 @@ func (p *batcher) place(_ context.Context, l *ledger, m *Member) error {
 	return nil
 }
 
-func (p *batcher) restore(_ *ledger, open []opened) {
+func (p *batcher) restore(_ *ledger, open []*restored) {
 	for _, g := range open {
 		g.due = g.first + int64(p.Timeout)
 		p.gathered = append(p.gathered, rank(g.group))
 	}
 }
 
-func (p *batcher) due() int64 {
+func (p *batcher) due(int64) int64 {
 	if len(p.gathered) == 0 {
 		return 0
 	}
@@ -100,7 +99,7 @@ func (p *batcher) due() int64 {
 }
 
 func (p *batcher) expire(l *ledger, now int64) {
-	if due := p.due(); due != 0 && due <= now {
+	if due := p.due(now); due != 0 && due <= now {
 		p.completeAll(l, ByTimeout)
 	}
 }
@@ -154,14 +153,14 @@ func (p *streamer) place(_ context.Context, l *ledger, m *Member) error {
 	return err
 }
 
-func (p *streamer) restore(_ *ledger, open []opened) {
+func (p *streamer) restore(_ *ledger, open []*restored) {
 	for _, g := range open {
 		g.due = g.first + int64(p.Timeout)
 		p.waiting.Set(rank(g.group))
 	}
 }
 
-func (p *streamer) due() int64 {
+func (p *streamer) due(int64) int64 {
 	if first, ok := p.waiting.Min(); ok {
 		return first.due
 	}

@@ -122,14 +122,14 @@ func (l *ledger) forgetIfDue(ctx context.Context) error {
 
 // dispatch returns when something is next due.
 func (s *server) dispatch(ctx context.Context, l *ledger) (started bool, next int64) {
-	l.mu.lock()
-	defer l.mu.unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	now := time.Now().UnixNano()
 	if l.policy.expire(l, now); s.Force {
 		l.policy.completeAll(l, ByForce)
 	}
 	next = math.MaxInt64
-	if due := l.policy.due(); due != 0 {
+	if due := l.policy.due(now + int64(s.Patience)); due != 0 {
 		next = due
 	}
 	if s.Retry {
@@ -169,9 +169,9 @@ func (h *Holder) CatchUp(ctx context.Context) bool {
 		h.Trouble(ctx, err)
 	}
 	now := time.Now().UnixNano()
-	l.mu.lock()
+	l.mu.Lock()
 	l.policy.expire(l, now)
 	l.retry(now)
-	l.mu.unlock()
+	l.mu.Unlock()
 	return l.drain(ctx)
 }

@@ -47,14 +47,18 @@ func (b *bench) add(id string, size int, body any) error {
 	ctx := context.Background()
 	b.Enter()
 	defer b.Leave(ctx)
+	defer b.CatchUp(ctx)
+	return b.offer(id, "k", size, body)
+}
+
+func (b *bench) offer(id, key string, size int, body any) error {
 	ex := caravan.NewUnit(caravan.Input{ID: id}).NewExchange(caravan.NewMessage(body))
-	m, err := b.NewMember(ex, "step", "k")
-	if err == nil {
-		m.Size = size
-		err = b.Add(ctx, ex, m)
+	m, err := b.NewMember(ex, "step", key)
+	if err != nil {
+		return err
 	}
-	b.CatchUp(ctx)
-	return err
+	m.Size = size
+	return b.Add(context.Background(), ex, m)
 }
 
 func (b *bench) mustAdd(id string, size int, body any) {
@@ -74,6 +78,25 @@ func store(t testing.TB, st *state.State, change state.Change) {
 	}
 }
 
+func storedNotes(t testing.TB, st *state.State) map[string]string {
+	ctx := context.Background()
+	claim, err := st.Claim(ctx, state.Key{Space: Space, Name: "step"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	notes, err := claim.Journal().List(ctx, "")
+	if err := errors.Join(err, claim.Release(ctx, state.Change{})); err != nil {
+		t.Fatal(err)
+	}
+	byName := map[string]string{}
+	for _, note := range notes {
+		if !strings.HasPrefix(note.Name, seenNotes) && !strings.HasPrefix(note.Name, expiryNotes) {
+			byName[note.Name] = string(note.Value)
+		}
+	}
+	return byName
+}
+
 func TestIDsAreForgottenInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, newState(t))
@@ -89,12 +112,12 @@ func TestIDsAreForgottenInTime(t *testing.T) {
 
 func TestMembersThatHaveLeftTheCacheAreReadBack(t *testing.T) {
 	b := newBench(t, newState(t))
-	const count = 2 * cacheBytes >> 20
+	const count = 2 * leastCacheBytes >> 20
 	body := func(i int) string { return strings.Repeat(fmt.Sprintf("%4d", i), 1<<18) }
 	for i := range count {
 		b.mustAdd(fmt.Sprint(i), count, body(i))
 	}
-	if cached := b.dormant.segments.cachedBytes; cached > cacheBytes || len(b.groups[0]) != count {
+	if cached := b.dormant.cache.bytes; cached > leastCacheBytes || len(b.groups[0]) != count {
 		t.Fatalf("%d bytes are cached, and %d members came", cached, len(b.groups[0]))
 	}
 	for i, got := range b.groups[0] {
@@ -117,27 +140,83 @@ func TestAnIndexIsNotKeptOverTheWritesOfAnotherInstance(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	record, mailbox := newState(t), newState(t)
-	store(t, record, state.Change{Value: []byte(`{"v":2}`)})
-	if err := mailbox.Put(t.Context(), state.Key{Space: Space + "/step", Name: "parcel"}, appendNumber(nil, 2), 0); err != nil {
+	store(t, record, state.Change{Value: []byte(`{"v":3}`)})
+	if err := mailbox.Put(t.Context(), state.Key{Space: Space + "/step", Name: "parcel"}, appendNumber(nil, 3), 0); err != nil {
 		t.Fatal(err)
 	}
 	for _, st := range []*state.State{record, mailbox} {
-		if err := newBench(t, st).add("id", 1, "a"); err == nil || !strings.Contains(err.Error(), "format 2, from a newer version") {
+		if err := newBench(t, st).add("id", 1, "a"); err == nil || !strings.Contains(err.Error(), "format 3, from a newer version") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestGroupsOfFormat1GoOnWhereTheyWere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// A member came each second from the start of the test's clock: r0 o1 f2 r3 f4 o5. The group of r has run.
+		st, change := newState(t), state.Change{Value: []byte(`{"v":1,"birth":"b","serial":9,"groups":2}`)}
+		for name, value := range map[string]string{
+			"g/0000000000000003": "\bopen\x00\x00\x00",
+			"g/0000000000000004": "\ffailed\x00\f\bsize",
+			"i/0000000000000002": "\x02\x02\x14\x80\x80\x98\xa4\uace6\xa3\x1a\x01\x14\x12\x80\xa8\u05b9\a\x03&\x12\x80\xa8\u05b9\a" +
+				"\x028\x12\x80\xa8\u05b9\a\x03J\x12\x80\xa8\u05b9\a\x01\\\x12\x80\xa8\u05b9\a",
+			"m/0000000000000002": "\x00\x00\btext\x04r0\x00\btext\x04o1\x00\btext\x04f2\x00\btext\x04r3\x00\btext\x04f4\x00\btext\x04o5",
+			"s/5-step":           "\x01",
+		} {
+			change.Notes = append(change.Notes, caravan.Note{Name: name, Value: []byte(value)})
+		}
+		store(t, st, change)
+
+		var ran []string
+		for _, step := range []struct {
+			wait time.Duration
+			want string
+		}{{time.Minute + 4*time.Second, "b-g4 failed size [f2 f4]"}, {time.Second, "b-g3 open timeout [o1 o5]"}} {
+			time.Sleep(step.wait)
+			b := newBench(t, st)
+			b.Policy, b.Run = Correlation{Timeout: time.Minute}.Policy, func(ctx context.Context, g *Group) bool {
+				ran = append(ran, g.ID()+" "+describe(ctx, t, g))
+				return true
+			}
+			ran = nil
+			if b.mustAdd("5", 1, "a repeat"); len(ran) != 1 || ran[0] != step.want {
+				t.Errorf("ran %q, want %q", ran, step.want)
+			}
+		}
+		if left := storedNotes(t, st); len(left) > 0 {
+			t.Errorf("left: %q", left)
+		}
+	})
+}
+
+func TestAGroupThatIsMissingFromTheStateIsAnError(t *testing.T) {
+	st := newState(t)
+	newBench(t, st).mustAdd("1", 2, "a")
+	for name := range storedNotes(t, st) {
+		store(t, st, state.Change{Notes: []caravan.Note{{Name: name}}})
+	}
+	if err := newBench(t, st).add("2", 2, "b"); !errors.Is(err, errDamaged) {
+		t.Errorf("got %v", err)
 	}
 }
 
 // Whatever is stored, a member is either refused or the last of a group that is read or kept.
 func FuzzStoredGroups(f *testing.F) {
 	group := appendText(appendNumber(appendText(appendText(nil, "k"), ""), 0), "")
-	segment := appendText(appendText(appendNumber(appendText(nil, ""), 0), "text"), "a")
-	index := appendNumber(appendNumber(appendNumber(appendNumber(nil, 1), 1), len(segment)), 0)
-	f.Add(group, index, segment, appendMember(appendNumber(nil, formatVersion), &Member{Key: "k", id: mark{family: "other"}}))
-	f.Fuzz(func(t *testing.T, group, index, segment, parcel []byte) {
-		st := newState(t)
-		store(t, st, state.Change{Value: []byte(`{"v":1,"birth":"b","serial":2}`), Notes: []caravan.Note{
+	opening := appendText(appendText(appendNumber(appendNumber(appendNumber(nil, 1), 0), openingEntry), "k"), "")
+	segment := appendText(appendText(appendNumber(appendText(appendText(nil, "k"), ""), 2), "text"), "a")
+	member := appendNumber(appendNumber(appendNumber(appendNumber(nil, 1), 3), len(segment)), 0)
+	parcel := appendMember(appendNumber(nil, parcelVersion), &Member{Key: "k", id: mark{family: "other"}})
+	f.Add(group, member, segment, []byte{}, []byte{}, parcel)
+	f.Add([]byte{}, append(opening, member...), segment, []byte{0b10}, appendNumber(nil, 3), parcel)
+	f.Fuzz(func(t *testing.T, group, index, segment, page, removals, parcel []byte) {
+		st, version := newState(t), formatVersion
+		if len(group) > 0 {
+			version = 1
+		}
+		store(t, st, state.Change{Value: fmt.Appendf(nil, `{"v":%d,"birth":"b","serial":9,"groups":1,"counted":4}`, version), Notes: []caravan.Note{
 			{Name: noteName(groupNotes, 1), Value: group}, {Name: noteName(indexNotes, 2), Value: index}, {Name: noteName(segmentNotes, 2), Value: segment},
+			{Name: noteName(pageNotes, 0), Value: page}, {Name: noteName(removalNotes, 5), Value: removals},
 		}})
 		if err := st.Put(t.Context(), state.Key{Space: Space + "/step", Name: "parcel"}, parcel, 0); err != nil {
 			t.Fatal(err)
@@ -170,5 +249,18 @@ func TestAGroupsJournalOutlivesItsOwnerAndGoesWithTheGroup(t *testing.T) {
 	left, err := claim.Journal().List(ctx, journalNotes)
 	if got := strings.Join(found, ","); got != ",written," || len(left) > 0 || err != nil {
 		t.Errorf("the runs found %q, and left %v, with error %v", got, left, err)
+	}
+}
+
+func TestAnAggregateTakesUpEachMessageThatAResequenceHasLeftUnderOneKey(t *testing.T) {
+	st := newState(t)
+	sorter := newBench(t, st)
+	sorter.Policy = Batch{Size: 10, Timeout: time.Hour}.Policy
+	sorter.mustAdd("1", 0, "a")
+	sorter.mustAdd("2", 0, "b")
+	b := newBench(t, st)
+	b.mustAdd("3", 2, "c")
+	if got := fmt.Sprint(b.groups); got != "[[a] [b c]]" {
+		t.Errorf("groups: %s", got)
 	}
 }
