@@ -53,6 +53,9 @@ func (r *dynamicRouter) process(ctx context.Context, ex *caravan.Exchange) error
 		if err := travel(ctx, ex, hops); err != nil || ex.Stopped() {
 			return err
 		}
+		if len(hops) > 0 {
+			ex.Stamp(hops[len(hops)-1].hop) // a slip or a router in that hop has named its own
+		}
 	}
 }
 

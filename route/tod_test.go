@@ -108,3 +108,19 @@ func TestEnrichMergesTheReplyAndAFailureEndsTheMessage(t *testing.T) {
 	r.wantBodies("dead", "bad")
 	equal(t, "the reply's header", r.only("after").Header("inner"), nil)
 }
+
+func TestARouterIsToldItsOwnHopWhateverThatHasRouted(t *testing.T) {
+	hops := map[any]any{nil: "direct:first", "direct:first": "mock:second"}
+	next := route.Func(func(ex *caravan.Exchange) any { return hops[ex.Property(caravan.PropertySlipEndpoint)] })
+	for name, first := range map[string]*route.Route{
+		"a slip":   route.From("direct:first").To("mock:first").RoutingSlip(route.Constant("mock:inner")),
+		"a router": route.From("direct:first").To("mock:first").DynamicRouter(route.Header("none")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, fromIn().DynamicRouter(next, route.MaxHops(3)), first)
+			r.mustSend("m")
+			r.wantBodies("first", "m")
+			r.wantBodies("second", "m")
+		})
+	}
+}
