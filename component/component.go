@@ -101,6 +101,9 @@ type Endpoint struct {
 	// and that nothing but the route's error handling learns of its failure.
 	Last bool
 
+	// ReplyExpected says that the step is of no use without a reply, as an Enrich is.
+	ReplyExpected bool
+
 	State  *state.State
 	Logger *slog.Logger
 	Scope  Scope

@@ -17,13 +17,15 @@ func (s *Steps[B]) Enrich(template string, options ...VerbOption) B {
 	return s.add(enrichStep{template, options}, callSite())
 }
 
+const enrichVerb = "Enrich"
+
 type enrichStep struct {
 	template string
 	options  []VerbOption
 }
 
 func (d enrichStep) compile(s *scope) compiledStep {
-	c := s.newChooser("Enrich", split.Settings{Strategy: aggregate.UseLatest()}, d.options)
+	c := s.newChooser(enrichVerb, split.Settings{Strategy: aggregate.UseLatest()}, d.options)
 	c.fromTemplate(d.template)
 	return compiledStep{label: c.label, process: func(ctx context.Context, ex *caravan.Exchange) error {
 		resource, err := c.choose(ctx, ex)

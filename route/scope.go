@@ -223,7 +223,7 @@ func (s *scope) producerAt(verb string, uri component.URI) compiledStep {
 		return compiledStep{label: label}
 	}
 	s.drawEndpoint(e.String())
-	e.Step, e.Last = s.stepKey("to "+e.String()), s.last
+	e.Step, e.Last, e.ReplyExpected = s.stepKey("to "+e.String()), s.last, verb == enrichVerb
 	process, err := destination.NewProducer(e)
 	s.mistake(label, err)
 	return compiledStep{label: label, endpoint: e.String(), process: process, sends: true}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/aggregate"
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/component/queue"
 	"github.com/caravan/caravan/component/seda"
@@ -175,4 +176,11 @@ func TestSedaRoutesThatSendInACircleDoNotDeadlock(t *testing.T) {
 func TestAMessageThatSedaSendsRoundForEverFails(t *testing.T) {
 	r := newSedaRig(t, nil, route.From("direct:in").To("seda:a"), route.From("seda:a").To("seda:a"))
 	wantError(t, r.send("a"), nil, "more than 1000 deep")
+}
+
+func TestEnrichWaitsForTheReplyOfASedaRoute(t *testing.T) {
+	r := newSedaRig(t, nil, fromIn().Enrich("seda:rate", route.AggregationStrategy(aggregate.String(" at "))).To("mock:out"),
+		route.From("seda:rate").SetBody(route.Constant("1.08")))
+	r.mustSend("EUR")
+	r.wantBodies("out", "EUR at 1.08")
 }

@@ -32,6 +32,9 @@ func (*Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor, 
 	if err := errors.Join(endpoint.RequirePath(syntax), endpoint.Decode(p.declare()...)); err != nil {
 		return nil, err
 	}
+	if p.waits == ifReplyExpected && endpoint.ReplyExpected {
+		p.waits = always
+	}
 	routes, ok := endpoint.Scope.(component.Switchboard)
 	if !ok {
 		return nil, errors.New("seda works only between the routes of an engine")
@@ -41,7 +44,7 @@ func (*Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor, 
 		return p.withoutConsumers(endpoint, err)
 	}
 	if len(inlets) > 1 && p.waits == always {
-		return nil, errors.New("waitForTaskToComplete=Always takes the result of one route, and there are several; use Multicast")
+		return nil, errors.New("Enrich and waitForTaskToComplete=Always take the result of one route, and there are several; use Multicast")
 	}
 	for _, inlet := range inlets {
 		t := target{Inlet: inlet, name: "seda"}

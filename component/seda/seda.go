@@ -76,9 +76,10 @@ func (o *producerOptions) declare() []component.Option {
 		component.Bool(&o.blocks, "blockWhenFull", "true", "Wait for room. With false, a full queue fails the step with `component.ErrFull`."),
 		component.Duration(&o.offerTimeout, "offerTimeout", "0", "How long to wait for room before the step fails. 0 is no limit."),
 		component.Choice(&o.waits, "waitForTaskToComplete", ifReplyExpected,
-			"By default the steps go on, and the input is settled after the copy. With `Always` the step waits, and goes on with the result. "+
+			"By default the steps go on, and the input is settled after the copy. "+
+				"With `Always`, and by default in an `Enrich`, the step waits and goes on with the result. "+
 				"With `Never`, in a `Run`, an input that is not durable does not wait for the copy at all.", ifReplyExpected, always, never),
-		component.Duration(&o.timeout, "timeout", "30s", "With `Always`: when the copy is cancelled, and the step fails with `seda.ErrTimeout`. 0 is no limit."),
+		component.Duration(&o.timeout, "timeout", "30s", "If the step waits: when the copy is cancelled, and the step fails with `seda.ErrTimeout`. 0 is no limit."),
 		component.Bool(&o.failIfNone, "failIfNoConsumers", "true", "Keep the engine from starting if no route starts with this name. With false, each send fails instead."),
 		component.Bool(&o.dropIfNone, "discardIfNoConsumers", "false", "If no route starts with this name, log each message and drop it."),
 		component.Int(new(int), "concurrentConsumers", "", 1, mostWorkers, ofFrom),
