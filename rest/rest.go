@@ -120,7 +120,7 @@ func (s Service) declare(method, path string, options []Option) *route.Route {
 	if path = strings.TrimPrefix(path, "/"); path != "" || strings.HasSuffix(s.base, ":") {
 		path = "/" + path
 	}
-	refusals := route.OnException(errorhandler.As[*http.Refusal]()).Handled(true).Process(tellClient).
+	refusals := route.OnException(errorhandler.As[*http.Refusal]()).OnWhen(route.Func(isRequest)).Handled(true).Process(tellClient).
 		HandledLogLevel(slog.LevelDebug) // the line about the input says it all
 	r := route.From(s.base + path + "?httpMethodRestrict=" + method + s.query + query).OnException(refusals).Unmarshal(b)
 
@@ -130,6 +130,9 @@ func (s Service) declare(method, path string, options []Option) *route.Route {
 	place.Mark(r)
 	return r
 }
+
+// isRequest is false for a part or a branch. To handle the refusal of one would drop it, and tell the client of a success.
+func isRequest(ex *caravan.Exchange) any { return !ex.IsPart() && !ex.IsBranch() }
 
 // tellClient leaves the reply to the consumer. It is a step because a clause with
 // none would send each bad request to the dead-letter channel.

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/component/http"
 	"github.com/caravan/caravan/internal/httprig"
 	"github.com/caravan/caravan/rest"
 	"github.com/caravan/caravan/route"
@@ -132,4 +133,12 @@ func TestAMistakeCitesTheLineThatDeclaredIt(t *testing.T) {
 			t.Errorf("got %v, want line %d", mistake, line+1+i)
 		}
 	}
+}
+
+func TestARefusalOfAPartOrABranchIsNotAnsweredWithSuccess(t *testing.T) {
+	refuse := route.Do().ThrowException(http.Refuse(422, "no such account"))
+	r := httprig.Serve(t, api.Post("/parts").Split(route.Body(), route.Do().Filter(route.Simple("${body.cents} > 1"), refuse)),
+		api.Post("/branches").Multicast(refuse, route.Do().Log("other")))
+	r.Call("POST /api/parts", `[{"cents":2},{"cents":1}]`, asJSON).Has(422, "no such account")
+	r.Call("POST /api/branches", `{}`, asJSON).Has(422, "no such account")
 }
