@@ -48,7 +48,7 @@ func delayOf(value any) (wait time.Duration, err error) {
 		var milliseconds int32
 		if milliseconds, err = caravan.As[int32](value); err == nil {
 			wait = time.Duration(milliseconds) * time.Millisecond
-		} else if text, isText := value.(string); isText {
+		} else if text, notText := caravan.As[string](value); notText == nil {
 			wait, err = component.ParseDuration(text)
 		}
 	}

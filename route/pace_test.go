@@ -127,3 +127,11 @@ func TestErrorThatIsNotRecordedGetsNoFallback(t *testing.T) {
 	wantError(t, r.send(""), errInvalid)
 	wantError(t, r.send(""), errInvalid)
 }
+
+func TestADelayMayBeTextInBytes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		newRig(t, fromIn().Delay(route.Body())).mustSend([]byte("1m30s"))
+		equal(t, "waited", time.Since(began), 90*time.Second)
+	})
+}
