@@ -194,6 +194,7 @@ func (r *recovery) addFault(ctx context.Context, failure *caravan.Failure, fault
 		return interruption
 	}
 	failure.Cause = fmt.Errorf("%w; then %w", failure.Cause, fault)
+	r.ex.SetProperty(caravan.PropertyExceptionCaught, failure.Cause)
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/errorhandler"
@@ -106,4 +107,18 @@ func TestInterceptorsSendsAreNoRepeatsOfEachOther(t *testing.T) {
 		r.mustSend("a", route.WithMessageID("m"))
 		equal(t, "queued", len(r.entries("audit")), 4)
 	})
+}
+
+func TestNoCompletionRunsForAnInputWhoseCopyAStopCutOff(t *testing.T) {
+	for name, steps := range map[string]*route.Block{"tap": route.Do().WireTap("direct:slow"), "seda": sendTo("seda:slow")} {
+		t.Run(name, inBubble(func(t *testing.T) {
+			r := newSedaRig(t, "a", route.From("tray:in").Append(steps), route.OnCompletion().To("mock:ended"),
+				route.From("direct:slow").Append(waitFor(time.Minute)), route.From("seda:slow").Append(waitFor(time.Minute)))
+			r.stopAfter(time.Second)
+			r.wantBodies("ended")
+			equal(t, "outcome", r.tray.last.Outcome, caravan.Interrupted)
+			r.mustRunOnce()
+			r.wantBodies("ended", "a")
+		}))
+	}
 }

@@ -159,6 +159,7 @@ func (c *circuit) process(ctx context.Context, ex *caravan.Exchange) error {
 	ex.Restore(ex.Snapshot()) // undoes a Stop by the step that failed
 	ex.SetMessage(start)
 	ex.SetProperty(caravan.PropertyExceptionCaught, cause)
+	defer backToFailure(ex, ex.Failure())
 	return c.fallback(ctx, ex)
 }
 

@@ -315,3 +315,37 @@ func TestAfterDoesNotFollowASendThatFailedAndWasContinued(t *testing.T) {
 	r.mustSend("a")
 	r.wantBodies("sent", "1")
 }
+
+func TestTheExceptionIsWhatWasCaughtAlsoWhileAnotherFailureIsDealtWith(t *testing.T) {
+	tell := func(endpoint string) *route.Block { return route.Do().SetBody(route.Simple("${exception.message}")).To(endpoint) }
+	fail := route.Do().ThrowException(errInvalid)
+	steps := route.Do().
+		Try(fail, route.Catch(route.Do().Multicast(tell("mock:inner"), tell("mock:inner"))).OnWhen(route.Simple("${exception.message} == 'invalid'"))).
+		Append(tell("mock:outer")).
+		CircuitBreaker(fail, route.Fallback(tell("mock:inner"))).
+		Append(tell("mock:outer"))
+	for name, definitions := range map[string][]route.Definition{
+		"clause":      {route.OnException().Handled(true).Append(steps)},
+		"completion":  {route.OnCompletion().OnFailureOnly().Append(steps)},
+		"dead letter": {route.DeadLetterChannel("direct:dead"), route.From("direct:dead").Append(steps)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, append(definitions, fromIn().ThrowException(errDown))...)
+			_ = r.send("m")
+			r.wantBodies("inner", "invalid", "invalid", "invalid")
+			r.wantBodies("outer", "down", "down")
+		})
+	}
+}
+
+func TestWhatWasCaughtEarlierDoesNotHideWhyAMessageFailed(t *testing.T) {
+	r := newRig(t, route.OnCompletion().SetBody(route.Simple("${exception.message}")).To("mock:why"),
+		fromIn().Try(route.Do().ThrowException(errInvalid), route.Catch(route.Do().Log("caught"))).Process((&sink{err: errDown}).Process))
+	wantError(t, r.send("m"), errDown)
+	r.wantBodies("why", "make the output durable: down")
+
+	r = newRig(t, route.OnException().ThrowException(errInvalid), route.DeadLetterChannel("direct:dead"), fromIn().ThrowException(errDown),
+		route.From("direct:dead").SetBody(route.Simple("${exception.message}")).To("mock:why"))
+	r.mustSend("m")
+	wantText(t, r.bodies("why")[0], "down; then its exception clause failed", "invalid")
+}

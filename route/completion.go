@@ -132,7 +132,9 @@ func (c *completer) process(ctx context.Context, ex *caravan.Exchange) error {
 	why := err
 	if outermost && err == nil {
 		// The unit remembers a failure, and fails its input with it.
-		if why = ex.Unit().FlushToEnd(ctx); why != nil {
+		if why = ex.Unit().FlushToEnd(ctx); errors.Is(why, caravan.ErrInterrupted) {
+			return why // work beside the steps was cut off, so the input comes again
+		} else if why != nil {
 			outcome, why = caravan.Failed, fmt.Errorf("make the output durable: %w", why)
 		}
 	}
@@ -155,6 +157,7 @@ func (c *completer) run(ctx context.Context, each completion, ex *caravan.Exchan
 		if why != nil {
 			ended.SetFailure(c.failureOf(why))
 		}
+		backToFailure(ended, ended.Failure())
 		ended.SetProperty(caravan.PropertyOnCompletion, true)
 		if apart {
 			return each.processApart(ctx, ended)

@@ -87,6 +87,7 @@ func (t *try) process(ctx context.Context, ex *caravan.Exchange) error {
 	before := ex.Failure()
 	cause, err := errorhandler.Attempt(ctx, ex, t.block)
 	if cause != nil {
+		defer backToFailure(ex, before)
 		err = t.catch(ctx, ex, cause, err)
 	}
 	if t.finally == nil {
@@ -102,6 +103,9 @@ func (t *try) process(ctx context.Context, ex *caravan.Exchange) error {
 	}
 	if err == nil && ex.Failure() == before {
 		return t.finally(ctx, ex)
+	}
+	if ex.Failure() != before {
+		backToFailure(ex, ex.Failure()) // that of the Catch's own steps
 	}
 	t.finallyAfterFailure(ctx, ex)
 	return err
@@ -137,6 +141,14 @@ func (t *try) catch(ctx context.Context, ex *caravan.Exchange, cause, failure er
 		return c.block(ctx, ex)
 	}
 	return failure
+}
+
+// backToFailure makes ${exception} the failure that a clause or a completion is
+// dealing with, if there is one, in the place of an error that its steps have caught.
+func backToFailure(ex *caravan.Exchange, failure *caravan.Failure) {
+	if failure != nil {
+		ex.SetProperty(caravan.PropertyExceptionCaught, failure.Cause)
+	}
 }
 
 // gotOver logs and counts a failure that a verb, and not the error handler, has dealt with.

@@ -11,11 +11,11 @@ import (
 
 func (p *parser) exception() term {
 	caught := computed(func(ex *caravan.Exchange) (any, error) {
-		if cause := ex.Err(); cause != nil {
-			return cause, nil //nolint:nilerr // the error is the value
+		// The property comes first for a Catch in a clause, where Err is still the clause's.
+		if cause, ok := ex.Property(caravan.PropertyExceptionCaught).(error); ok {
+			return cause, nil
 		}
-		cause, _ := ex.Property(caravan.PropertyExceptionCaught).(error)
-		return cause, nil
+		return ex.Err(), nil
 	})
 	if !p.accept(".") && !p.accept("?.") {
 		return caught

@@ -223,17 +223,17 @@ type panicError struct{}
 func (panicError) Error() string { return "boom" }
 func (panicError) Stack() []byte { return []byte("main.post()\n\tmain.go:42\n") }
 
-func TestExceptionIsTheCurrentOneOrElseTheCaughtOne(t *testing.T) {
+func TestExceptionIsTheCaughtOneOrElseTheCurrentOne(t *testing.T) {
 	ex := sample()
 	wantValues(t, ex, map[string]any{"${exception}": nil, "${exception.message}": nil, "${exception.stacktrace}": nil})
-	ex.SetProperty(caravan.PropertyExceptionCaught, io.EOF)
-	wantValues(t, ex, map[string]any{"${exception}": io.EOF, "${exception.message}": "EOF"})
 	ex.SetFailure(&caravan.Failure{Cause: fmt.Errorf("post: %w, %w", panicError{}, io.EOF)})
 	wantValues(t, ex, map[string]any{
 		"${exception.message}": "post: boom, EOF",
 		"${exception.stacktrace}": "*fmt.wrapErrors: post: boom, EOF\nCaused by: simple_test.panicError: boom\n" +
 			"main.post()\n\tmain.go:42\nCaused by: *errors.errorString: EOF",
 	})
+	ex.SetProperty(caravan.PropertyExceptionCaught, io.EOF)
+	wantValues(t, ex, map[string]any{"${exception}": io.EOF, "${exception.message}": "EOF"})
 }
 
 func TestDataIsNeverEvaluated(t *testing.T) {
