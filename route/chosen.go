@@ -66,7 +66,11 @@ func (c *chooser) env() dynamic.Env {
 
 // fromTemplate has the step take its endpoint from a URI with slots.
 func (c *chooser) fromTemplate(text string) {
-	template, err := dynamic.Parse(text, c.env())
+	var template *dynamic.Template
+	err := c.parseAdvised(text, func(text string, env dynamic.Env) (err error) {
+		template, err = dynamic.Parse(text, env)
+		return err
+	})
 	switch {
 	case errors.Is(err, dynamic.ErrWholeURI):
 		whole := c.expression(c.label, Simple(text))
@@ -87,7 +91,7 @@ func (c *chooser) fromTemplate(text string) {
 		if len(c.allowed) > 0 {
 			c.mistake(c.label, errors.New("route.Allow is for a whole URI that comes from data, and this one has its scheme"))
 		}
-		if sample, ok := template.Sample(); ok {
+		if sample, ok := template.Sample(); ok && c.replacementOf(text) == "" {
 			c.check(sample, template.IsFixed())
 		}
 	}
@@ -98,10 +102,13 @@ func (c *chooser) fromData() *dynamic.Allowed {
 	allowed := &dynamic.Allowed{}
 	c.key, c.resolve = c.stepKey(c.label), allowed.Resolve
 	for _, text := range c.allowed {
-		sample, err := allowed.Add(text, c.env())
-		if c.mistake(c.label, err); err == nil {
-			c.check(sample, !strings.Contains(text, "*"))
-		}
+		c.mistake(c.label, c.parseAdvised(text, func(text string, env dynamic.Env) error {
+			sample, err := allowed.Add(text, env)
+			if err == nil {
+				c.check(sample, !strings.Contains(text, "*"))
+			}
+			return err
+		}))
 	}
 	return allowed
 }
@@ -123,8 +130,13 @@ func (c *chooser) fromList(list caravan.Expression) caravan.Expression {
 	}
 	uris, err := dynamic.List(nil, value, c.delimiter)
 	c.mistake(c.label, err)
-	for _, text := range uris {
-		if uri, err := allowed.Trust(text, c.env()); err == nil && !c.ignoreInvalid {
+	for i, text := range uris {
+		var uri component.URI
+		if err := c.parseAdvised(text, func(text string, env dynamic.Env) (err error) {
+			uris[i] = text
+			uri, err = allowed.Trust(text, env)
+			return err
+		}); err == nil && !c.ignoreInvalid {
 			c.drawEndpoint(uri.String())
 			c.check(uri, true)
 		} else if !c.ignoreInvalid {
@@ -137,16 +149,23 @@ func (c *chooser) fromList(list caravan.Expression) caravan.Expression {
 // check reports before the start what is wrong with an endpoint. Unless it is
 // exact, its path is made up, and so names no route and no bean.
 func (c *chooser) check(uri component.URI, exact bool) {
-	var err error
 	switch {
+	case c.replacementOf(uri.String()) != "":
 	case c.consumes:
-		_, err = c.consumerAt(uri)
+		_, err := c.consumerAt(uri)
+		c.mistake(c.label, err)
 	case exact || uri.Scheme != "direct" && uri.Scheme != "bean" && uri.Scheme != "seda":
 		s := c.later()
 		s.producerAt(c.verb, uri)
-		c.route.calls, err = append(c.route.calls, s.route.calls...), s.mistakes.withoutSites()
+		c.route.calls = append(c.route.calls, s.route.calls...)
+		for _, mistake := range s.mistakes {
+			if exact {
+				c.mistake(mistake.Verb, mistake.Err)
+			} else {
+				c.mistake(c.label, mistake.Err)
+			}
+		}
 	}
-	c.mistake(c.label, err)
 }
 
 // later returns a scope for one endpoint. It counts steps afresh, so their keys
@@ -170,16 +189,14 @@ func (c *chooser) compile(text string) (*chosen, error) {
 	c.mu.Lock() // components compile one endpoint at a time
 	defer c.mu.Unlock()
 	s := c.later()
-	var step compiledStep
-	if s.advisedDestination(uri.String()) == uri.String() {
+	step, replaced := s.standIn(c.verb, uri.String())
+	if !replaced {
 		step = s.producerAt(c.verb, uri)
-	} else {
-		step = s.producer(c.verb, uri.String())
 	}
 	if len(s.mistakes) > 0 {
 		return nil, invalidEndpoint(s.mistakes.withoutSites())
 	}
-	to := &chosen{name: s.stepKey("chosen " + step.endpoint), send: s.interceptedSend(step), guarded: s.guard(step)}
+	to := &chosen{name: s.stepKey("chosen " + step.endpoint), send: s.interceptedSend(s.advisedStep(step)), guarded: s.guard(step)}
 	address := s.shown(step.endpoint)
 	to.sentTo = to.sentTo.With(caravan.PropertyToEndpoint, address)
 	to.hop, to.recipient = to.sentTo.With(caravan.PropertySlipEndpoint, address), to.sentTo.With(caravan.PropertyRecipientListEndpoint, address)

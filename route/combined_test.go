@@ -317,7 +317,9 @@ func TestAfterDoesNotFollowASendThatFailedAndWasContinued(t *testing.T) {
 }
 
 func TestTheExceptionIsWhatWasCaughtAlsoWhileAnotherFailureIsDealtWith(t *testing.T) {
-	tell := func(endpoint string) *route.Block { return route.Do().SetBody(route.Simple("${exception.message}")).To(endpoint) }
+	tell := func(endpoint string) *route.Block {
+		return route.Do().SetBody(route.Simple("${exception.message}")).To(endpoint)
+	}
 	fail := route.Do().ThrowException(errInvalid)
 	steps := route.Do().
 		Try(fail, route.Catch(route.Do().Multicast(tell("mock:inner"), tell("mock:inner"))).OnWhen(route.Simple("${exception.message} == 'invalid'"))).

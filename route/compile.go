@@ -63,7 +63,8 @@ type compiledRoute struct {
 	returns       *returnPath        // set in a route that the engine has added
 	schedule      *calendar.Calendar // nil means always
 	alarms        []*alarm
-	from          string // the source as it was written, less its options
+	source        string // the address, or the one that a test has replaced
+	writtenSource string // the same as the route wrote it, less its options
 	interceptions []interception
 	outline       outline
 
@@ -126,7 +127,7 @@ func (e *Engine) compile() (*program, error) {
 		compileErrorHandling(s.drawHandler(slices.Concat(e.definitions.handlers, definition.handlers)...), definition.rules, e.definitions.rules)
 		_, called := r.consumer.(component.Called)
 		s.last = !called && len(r.interceptions) == 0
-		r.steps = s.withCompletions(s.unlessHandedOver(s.intercepted(interceptFrom, r.address, r.address, s.pipeline(definition.steps))), definition.rules, e.definitions.rules)
+		r.steps = s.withCompletions(s.unlessHandedOver(s.intercepted(interceptFrom, r.address, r.source, s.pipeline(definition.steps))), definition.rules, e.definitions.rules)
 		r.entrance = s.entrance(s.stepKey("entrance"), r.steps)
 	}
 	for _, check := range c.lastChecks {
@@ -158,9 +159,10 @@ func (c *compiler) addRoute(definition *Route) {
 	if e != nil {
 		consumer, err := source.NewConsumer(e)
 		s.mistake(label, err)
-		if r.address, r.from = e.String(), e.String(); err == nil {
+		if r.address = e.String(); err == nil {
 			r.consumer, r.address = consumer, consumer.Address()
 		}
+		r.source, r.writtenSource = cmp.Or(definition.standsFor, r.address), cmp.Or(definition.standsFor, e.String())
 		c.checkRivals(s, label)
 		c.byAddress[r.address] = r
 	}

@@ -108,7 +108,7 @@ func (s *scope) compileInterceptors(declared []*Interceptor) (compiled []interce
 		}
 
 		i := interception{kind: d.kind, name: s.stepName(label), skips: d.skips, matches: wildcard.Endpoints(pattern)}
-		if d.kind == interceptFrom && !i.matches(s.route.address) && !i.matches(s.route.from) {
+		if d.kind == interceptFrom && !i.matches(s.route.source) && !i.matches(s.route.writtenSource) {
 			continue
 		}
 		s = s.drawAside(label + "(" + d.pattern + ")")

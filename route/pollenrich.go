@@ -57,11 +57,16 @@ func (c *chooser) poll(ctx context.Context, ex *caravan.Exchange, poller *pollen
 	if err != nil {
 		return nil, invalidEndpoint(err)
 	}
+	ex.SetProperty(caravan.PropertyToEndpoint, c.shown(uri.String()))
+	if uri, err = c.advisedPoll(uri); err != nil {
+		return nil, invalidEndpoint(err)
+	} else if uri.Scheme == "mock" {
+		return c.askMock(ctx, ex, uri)
+	}
 	consumer, err := c.lockedConsumerAt(uri)
 	if err != nil {
 		return nil, invalidEndpoint(err)
 	}
-	ex.SetProperty(caravan.PropertyToEndpoint, c.shown(uri.String()))
 	noop, _ := uri.Parameter("noop")
 	idempotent, _ := uri.Parameter("idempotent")
 	if strings.EqualFold(noop, "true") && strings.EqualFold(idempotent, "false") {

@@ -30,6 +30,8 @@ type Route struct {
 	schedule *declaredSchedule
 	arrivals []declaredArrival
 	rules
+
+	standsFor string // the source that a test has replaced by uri
 }
 
 // From starts a route that consumes from the endpoint at uri.

@@ -114,9 +114,7 @@ func (s *scope) guard(step compiledStep) caravan.Processor {
 
 func (s *scope) guardDrawn(step compiledStep) caravan.Processor {
 	s.node.label = s.titleOf(step)
-	if s.advice != nil {
-		step.process = s.advice.Step(s.node.label, step.endpoint, step.process)
-	}
+	step = s.advisedStep(step)
 	step.process = s.handler.Guard(errorhandler.Step{
 		Name: s.stepName(s.node.label), Key: s.stepKey("step " + step.label), Endpoint: s.shown(step.endpoint), Process: s.notingFailure(step),
 		Meter: &s.node.meter, Certain: step.certain,
@@ -209,7 +207,14 @@ func optionsAs[C component.Component](reference component.Reference) []component
 }
 
 func (s *scope) producer(verb, text string) compiledStep {
-	uri, err := component.ParseURI(s.advisedDestination(text), s.properties)
+	if step, replaced := s.standIn(verb, text); replaced {
+		return step
+	}
+	return s.writtenProducer(verb, text)
+}
+
+func (s *scope) writtenProducer(verb, text string) compiledStep {
+	uri, err := component.ParseURI(text, s.properties)
 	if err != nil {
 		s.mistake(verb, err)
 		return compiledStep{label: verb}

@@ -73,7 +73,7 @@ func (e *Engine) advise(r *rule) {
 }
 
 // FailAt has the steps that match the pattern fail with err, without running. It is a
-// step's label as logs show it, such as "Process(main.check)", or the endpoint of a To.
+// step's label as logs show it, such as "Process(main.check)", or an endpoint that is sent to.
 func (e *Engine) FailAt(pattern string, err error) *Fault {
 	e.t.Helper()
 	if err == nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -28,8 +29,9 @@ type Mock struct {
 // A check returns what is wrong with the messages, or "".
 type check func(received []*caravan.Exchange) string
 
-// Mock returns the endpoint mock:name.
+// Mock returns the endpoint mock:name. The name may have that scheme too, as in Camel.
 func (e *Engine) Mock(name string) *Mock {
+	name = strings.TrimPrefix(name, "mock:")
 	if i := slices.IndexFunc(e.expected, func(m *Mock) bool { return m.name == name }); i >= 0 {
 		return e.expected[i]
 	}
