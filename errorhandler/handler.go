@@ -30,6 +30,9 @@ type Handler struct {
 	// returns DeadLettered, Retrying or, if it leaves the message to its source, Failed.
 	DeadLetter func(ctx context.Context, ex *caravan.Exchange) (caravan.Outcome, error)
 
+	// Reword, if set, gives the cause of a failure in the words of the route's author.
+	Reword func(cause error) error
+
 	// Redelivering is told of each failed attempt that will be followed by
 	// another, and Concluded of each failure once it has its outcome.
 	Redelivering, Concluded func(ex *caravan.Exchange)
@@ -116,6 +119,9 @@ func (h *Handler) pass(ctx context.Context, ex *caravan.Exchange, step Step, err
 func (h *Handler) describe(step Step, err error) passedError {
 	if passed, ok := err.(passedError); ok { //nolint:errorlint // wrapped, it is some other exchange's failure
 		return passed
+	}
+	if h.Reword != nil {
+		err = h.Reword(err)
 	}
 	return passedError{
 		Failure:  &caravan.Failure{RouteID: h.RouteID, Step: step.Name, Attempts: 1, Cause: err, Outcome: caravan.Failed},

@@ -17,6 +17,7 @@ import (
 	"github.com/caravan/caravan/internal/dynamic"
 	"github.com/caravan/caravan/internal/origin"
 	"github.com/caravan/caravan/internal/stop"
+	"github.com/caravan/caravan/internal/yamlwords"
 )
 
 // A program is all that was added to an engine, compiled.
@@ -79,6 +80,9 @@ type compiledRoute struct {
 func (e *Engine) newRoute(id, address string, at site) *compiledRoute {
 	r := &compiledRoute{engine: e, id: id, address: address, site: at, logger: e.logger, tally: newTally(), stepsSeen: map[string]int{}}
 	r.handler = &errorhandler.Handler{RouteID: id, Redelivering: r.redelivering, Concluded: r.concluded}
+	if at.isInRouteFile() {
+		r.handler.Reword = yamlwords.Error
+	}
 	return r
 }
 

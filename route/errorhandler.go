@@ -73,7 +73,7 @@ func compileErrorHandling(s *scope, own, engine rules) {
 
 	compiled, label := s.route.handler, string(handler.kind)
 	inner := s.at(handler.site)
-	inner.section, inner.handler = "errors", &errorhandler.Handler{RouteID: s.route.id, Off: true}
+	inner.section, inner.handler = "errors", &errorhandler.Handler{RouteID: s.route.id, Off: true, Reword: compiled.Reword}
 
 	compiled.Off = handler.kind == noHandler
 	if compiled.Off && (handler.setsRedelivery || len(own.clauses) > 0) {

@@ -24,14 +24,18 @@ type Declaration interface {
 }
 
 // Mark gives the place to a declaration, and to those of its steps and options
-// that were not marked before. It does not reach into the blocks of those steps.
+// that were not marked before, or only with a line of Go where this has a column.
+// It does not reach into the blocks of those steps.
 func (p Place) Mark(declaration Declaration) {
 	for _, at := range declaration.sites() {
-		if !at.marked {
+		if !at.marked || p.isInRouteFile() && !at.isInRouteFile() {
 			*at = site{p, true}
 		}
 	}
 }
+
+// isInRouteFile goes by the column, which a place in Go source lacks.
+func (p Place) isInRouteFile() bool { return p.Column > 0 }
 
 type site struct {
 	Place

@@ -2,7 +2,8 @@ package job
 
 import (
 	"regexp"
-	"strings"
+
+	"github.com/caravan/caravan/internal/yamlwords"
 )
 
 // reworded is a mistake whose advice is for a user of the command, where the library's is for a Go programmer.
@@ -18,18 +19,8 @@ func (r reworded) Error() string {
 		{`(?m)(dataSource=.*); call engine\.Bind\("(.*)", \.\.\.\)`, "$1; set the property " + dataSourcePrefix + "$2, or declare it under beans"},
 		{`call engine\.Bind\(".*", \.\.\.\)`, "declare it under beans"},
 		{`no route starts with From\((".*?")\)`, "no route starts from $1"},
-		{`route\.(Catch|Finally)\b`, "do$1"},
-		{`a route\.Repository\b`, "an idempotentRepository"},
-		{`a route\.AggregationStrategy\b`, "an aggregationStrategy"},
-		{`route\.GroupsID\b`, "groupsId"},
-		{`route\.Parallel\b`, "concurrency"},
-		{`with WithPassphrase\b`, "as password or signaturePassword"},
 	} {
 		text = regexp.MustCompile(phrase[0]).ReplaceAllString(text, phrase[1])
 	}
-	// Any other verb or option is a key of the same name. A file such as my-route.YAML is none.
-	return regexp.MustCompile(` route\.[A-Z][a-z]\w*`).ReplaceAllStringFunc(text, func(name string) string {
-		name = strings.TrimPrefix(name, " route.")
-		return " " + strings.ToLower(name[:1]) + name[1:]
-	})
+	return yamlwords.Text(text)
 }
