@@ -22,6 +22,7 @@ func BenchmarkFlow(b *testing.B) {
 		name   string
 		block  *route.Block
 		beside route.Definition
+		around *route.Interceptor
 	}{
 		{name: "OneStep", block: step},
 		{name: "TwoSteps", block: route.Do().Process(nothing).Process(nothing)},
@@ -42,11 +43,16 @@ func BenchmarkFlow(b *testing.B) {
 		{name: "Call", block: call, beside: called()},
 		{name: "CallWithOnCompletion", block: call, beside: called().OnCompletion(route.OnCompletion().Process(nothing))},
 		{name: "CallWithIntercept", block: call, beside: called().Intercept(route.Intercept().Process(nothing))},
+		{name: "CallWithInterceptFrom", block: call, beside: called().Intercept(route.InterceptFrom("*").Process(nothing))},
+		{name: "CallWithInterceptSendTo", block: call, beside: called(), around: route.InterceptSendTo("direct:called").Process(nothing)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			r := newRig(b).with([]route.Option{route.WithLogger(slog.New(slog.DiscardHandler))}, fromIn().Split(route.Lines(), c.block))
 			if c.beside != nil {
 				r.Add(c.beside)
+			}
+			if c.around != nil {
+				r.Add(c.around)
 			}
 			const parts = 10_000
 			text := strings.Repeat("a\n", parts)

@@ -69,7 +69,7 @@ func (k *thicket) block(depth int) (*route.Block, int) {
 	parallel := route.Parallel(rapid.IntRange(1, 2).Draw(k.rt, "parallel"))
 	switch rapid.SampledFrom([]string{
 		"sequence", "multicast", "split", "loop", "recipients", "slip", "enrich", "toD", "balance", "call",
-		"delay", "throttle", "timeout", "breaker", "try", "catch", "fallback", "seda",
+		"delay", "throttle", "timeout", "breaker", "try", "catch", "fallback", "seda", "router", "failover", "around",
 	}).Draw(k.rt, "kind") {
 	case "sequence":
 		b, more := k.block(depth - 1)
@@ -89,6 +89,18 @@ func (k *thicket) block(depth int) (*route.Block, int) {
 		return route.Do().To("seda:" + name), sends
 	case "slip":
 		return route.Do().RoutingSlip(route.Simple(called())), sends
+	case "router":
+		hops := map[any]any{nil: called()}
+		b, more := k.block(depth - 1)
+		k.routes = append(k.routes, route.From("direct:after-"+name).Append(b))
+		hops[hops[nil]] = "direct:after-" + name
+		return route.Do().DynamicRouter(route.Func(func(ex *caravan.Exchange) any { return hops[ex.Property(caravan.PropertySlipEndpoint)] })), sends + more
+	case "failover":
+		return route.Do().LoadBalance(route.Failover(errorhandler.Is(errInvalid)), route.Do().ThrowException(errInvalid), a), sends
+	case "around":
+		k.routes = append(k.routes, route.From("direct:"+name).Append(a).OnCompletion(route.OnCompletion().Log("ended")).
+			Intercept(route.Intercept().Log("step"), route.InterceptFrom("*").Log("from"), route.InterceptSendTo("*").After(route.Do().Log("sent"))))
+		return sendTo("direct:" + name), sends
 	case "enrich":
 		return route.Do().Enrich(called()), sends
 	case "toD":
