@@ -44,7 +44,7 @@ func (*Component) NewProducer(endpoint *component.Endpoint) (caravan.Processor, 
 		return p.withoutConsumers(endpoint, err)
 	}
 	if len(inlets) > 1 && p.waits == always {
-		return nil, errors.New("Enrich and waitForTaskToComplete=Always take the result of one route, and there are several; use Multicast")
+		return nil, errors.New("waitForTaskToComplete=Always, as in an Enrich, takes the result of one route, and there are several; use Multicast")
 	}
 	for _, inlet := range inlets {
 		t := target{Inlet: inlet, name: "seda"}
