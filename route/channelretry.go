@@ -222,7 +222,7 @@ func (r *retrier) isRetriable(err error) bool {
 	return !errorhandler.IsPermanent(err) && errorhandler.MatchesAny(r.retriable, err)
 }
 
-// giveUpOnStray sends a message on as it came, so that a program which has its route can still replay it.
+// giveUpOnStray sends a message on as it came, so that a program which has its route and its secret can still replay it.
 func (r *retrier) giveUpOnStray(ctx context.Context, ex *caravan.Exchange, failure *caravan.Failure) error {
 	ex.SetFailure(failure)
 	ex.SetHeader(caravan.HeaderDue, nil)

@@ -14,13 +14,6 @@ import (
 	"github.com/caravan/caravan/internal/transaction"
 )
 
-func (c *compiler) compileSeal() {
-	secret, expandErr := c.properties.Expand("{{" + origin.SecretProperty + ":}}")
-	seal, err := origin.NewSeal(c.state, secret)
-	c.seal = seal
-	c.scopeOf(c.newRoute("", "", site{})).mistake("WithProperties", errors.Join(expandErr, err))
-}
-
 // addReturnRoute has the engine read an endpoint that it writes failed messages
 // to, by one route however many write there.
 func (s *scope) addReturnRoute(consumer component.Consumer, path *returnPath) {
@@ -49,7 +42,7 @@ type returnPath struct {
 	// returned has the retries that have had their turn, where the channel drops no repeat by itself.
 	returned idempotent.Repository
 
-	// stray, if set, takes a message that has nowhere to return to.
+	// stray, if set, takes a message that cannot return.
 	stray func(ctx context.Context, ex *caravan.Exchange, failure *caravan.Failure) error
 }
 
@@ -67,17 +60,16 @@ func (p *returnPath) deliver(ctx context.Context, carrier *caravan.Exchange) err
 		message, err = p.messageOf(carrier)
 	}
 	if err != nil {
-		failure := &caravan.Failure{RouteID: p.route.id, Step: "Return", Attempts: 1, Cause: err, Outcome: caravan.Failed}
-		if p.stray == nil {
-			return failure
-		}
-		return p.stray(ctx, carrier, failure)
+		return p.refuse(ctx, carrier, err)
 	}
 
-	ctx, ex, err := replay.Start(ctx, p.seal, carrier.Unit(), message)
-	if err != nil {
+	replayCtx, ex, err := replay.Start(ctx, p.seal, carrier.Unit(), message)
+	if errors.Is(err, origin.ErrSealed) {
+		return p.refuse(ctx, carrier, err)
+	} else if err != nil {
 		return err
 	}
+	ctx = replayCtx
 	ex.Unit().Begin(ctx)
 	steps := to.steps
 	if replay.Part != nil && replay.Part.Transacted {
@@ -89,6 +81,15 @@ func (p *returnPath) deliver(ctx context.Context, carrier *caravan.Exchange) err
 		return nil
 	}
 	return result.Err
+}
+
+// refuse is for a message that this engine cannot run, however often it tries.
+func (p *returnPath) refuse(ctx context.Context, carrier *caravan.Exchange, why error) error {
+	failure := &caravan.Failure{RouteID: p.route.id, Step: "Return", Attempts: 1, Cause: why, Outcome: caravan.Failed}
+	if p.stray == nil {
+		return failure
+	}
+	return p.stray(ctx, carrier, failure)
 }
 
 func (p *returnPath) destination(carrier *caravan.Exchange) (*origin.Replay, entrance, error) {

@@ -2,14 +2,14 @@ package route_test
 
 import (
 	"encoding/base64"
-	"encoding/json"
-	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/caravan/caravan/component/queue"
+	"github.com/caravan/caravan/retry"
 	"github.com/caravan/caravan/route"
 	"github.com/caravan/caravan/state/memory"
 )
@@ -24,20 +24,23 @@ func withToken(down *outage, steps func(*route.Route, *route.Block) *route.Route
 
 func inSplit(r *route.Route, b *route.Block) *route.Route { return r.Split(route.Lines(), b) }
 
-// laidBare returns all text in a JSON value, also what is in base 64.
-func laidBare(value any) (text string) {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, each := range value {
-			text += laidBare(each)
+var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{8,}=*`)
+
+// laidBare returns a text with all that it holds in base 64, at any depth.
+func laidBare(text string) string {
+	for _, run := range base64Run.FindAllString(text, -1) {
+		if decoded, err := base64.StdEncoding.DecodeString(run); err == nil {
+			text += laidBare(string(decoded))
 		}
-	case string:
-		decoded, _ := base64.StdEncoding.DecodeString(value)
-		text = value + string(decoded)
-	default:
-		text = fmt.Sprint(value)
 	}
 	return text
+}
+
+func wantSealed(t *testing.T, entry retry.Entry) {
+	t.Helper()
+	if bare := laidBare(entry.Origin); strings.Contains(bare, token) {
+		t.Errorf("the letter shows the token: %q", bare)
+	}
 }
 
 func TestPropertiesReachTheReplayAndNotTheChannel(t *testing.T) {
@@ -50,10 +53,7 @@ func TestPropertiesReachTheReplayAndNotTheChannel(t *testing.T) {
 				down := &outage{}
 				r := newQueueRig(t, "a", withToken(down, steps)...)
 				r.runUntilEnd()()
-				var origin any
-				if err := json.Unmarshal([]byte(r.onlyEntry("failed").Origin), &origin); err != nil || strings.Contains(laidBare(origin), token) {
-					t.Errorf("the dead letter has %q, %v", laidBare(origin), err)
-				}
+				wantSealed(t, r.onlyEntry("failed"))
 
 				down.over.Store(true)
 				r = r.with(withQueues(), withToken(down, steps)...)

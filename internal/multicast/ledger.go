@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 	"sync/atomic"
 
+	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/split"
 )
 
@@ -25,6 +27,31 @@ type entry struct {
 	Failed  bool          `json:"failed,omitempty"` // and was dealt with
 	Result  *storedResult `json:"result,omitempty"`
 	Carried uint32        `json:"carried,omitempty"` // see [caravan.Bearing]
+}
+
+// HoldsResults reports whether a note is that of a multicast, and may have a body or a header in it.
+func HoldsResults(note caravan.Note) bool {
+	if !strings.HasPrefix(note.Name, notePrefix) {
+		return false
+	}
+	doc, err := decode(note.Value)
+	for _, e := range doc.Finished {
+		if e.Result != nil && len(e.Result.Body)+len(e.Result.Headers) > 0 {
+			return true
+		}
+	}
+	return err != nil
+}
+
+func decode(note []byte) (doc document, err error) {
+	err = json.Unmarshal(note, &doc)
+	if doc.Version > formatVersion {
+		return doc, fmt.Errorf("the note of its branches has format %d, from a newer version of Caravan; this one reads up to %d", doc.Version, formatVersion)
+	}
+	if err != nil {
+		return doc, fmt.Errorf("the note of its branches is damaged: %w", err)
+	}
+	return doc, nil
 }
 
 // A ledger knows which branches of one message are finished.
@@ -59,13 +86,9 @@ func (l *ledger) read(ctx context.Context) error {
 	if len(note) == 0 {
 		return nil
 	}
-	var doc document
-	err = json.Unmarshal(note, &doc)
-	if doc.Version > formatVersion {
-		return fmt.Errorf("the note of its branches has format %d, from a newer version of Caravan; this one reads up to %d", doc.Version, formatVersion)
-	}
+	doc, err := decode(note)
 	if err != nil {
-		return fmt.Errorf("the note of its branches is damaged: %w", err)
+		return err
 	}
 	l.earlier = doc.Finished
 	maps.Copy(l.now, doc.Finished)

@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/caravan/caravan"
-	"github.com/caravan/caravan/internal/progress"
 	"github.com/caravan/caravan/internal/transaction"
 )
 
@@ -38,13 +36,8 @@ func Of(ctx context.Context, seal *Seal, ex *caravan.Exchange, unwritten []carav
 	if err != nil {
 		return nil, fmt.Errorf("read what the message has done so far: %w", err)
 	}
-	o.Notes = slices.Concat(notes, unwritten)
-	size := 0
-	for _, note := range o.Notes {
-		size += len(note.Name) + len(note.Value) + len(`{"Name":"","Value":""},`)
-	}
-	if size > mostNotes {
-		o.Notes, o.NotesLost = nil, true
+	if err := o.keepNotes(ctx, seal, slices.Concat(notes, unwritten)); err != nil {
+		return nil, err
 	}
 	return o, nil
 }
@@ -67,28 +60,4 @@ func (t *trail) describePart(ctx context.Context, seal *Seal, ex *caravan.Exchan
 		}
 	}
 	return part, seal.storeProperties(ctx, start, part)
-}
-
-// noteKinds start the names of notes. The id of the exchange that wrote one follows.
-var noteKinds = []string{progress.NotePrefix, transaction.NotePrefix, "send/", "branches/", "balance/"}
-
-// notesOf leaves out the notes of parts whose split has a note, as those parts will not run again.
-func notesOf(ctx context.Context, ex *caravan.Exchange) (notes []caravan.Note, err error) {
-	var splits []string
-	for _, kind := range noteKinds {
-		listed, err := ex.Unit().Journal().List(ctx, kind+ex.ID()+"-")
-		if err != nil {
-			return nil, err
-		}
-		for _, note := range listed {
-			id := strings.TrimPrefix(note.Name, kind)
-			if !slices.ContainsFunc(splits, func(split string) bool { return strings.HasPrefix(id, split) }) {
-				notes = append(notes, note)
-				if kind == progress.NotePrefix {
-					splits = append(splits, id+"-")
-				}
-			}
-		}
-	}
-	return notes, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/caravan/caravan"
 )
 
-const formatVersion = 1
+const formatVersion = 2
 
 // routePrefix starts the origin of a message that another program has stored,
 // which knows no more than the id of its route.
@@ -25,6 +25,9 @@ type Origin struct {
 
 	// Notes are from the journal: the splits, files and statements that are not to be repeated.
 	Notes []caravan.Note `json:"notes,omitempty"`
+
+	// SealedNotes are those that hold results; see [Seal].
+	SealedNotes []caravan.Note `json:"sealedNotes,omitempty"`
 
 	// NotesLost says that they were too large to keep.
 	NotesLost bool `json:"notesLost,omitempty"`

@@ -93,7 +93,7 @@ func (s *Seal) restoreProperties(ctx context.Context, ex *caravan.Exchange, part
 	markMissing(ex, part.Unstored, "was too large or of no type that can be kept for a replay")
 	if private == nil {
 		names := slices.DeleteFunc(slices.Clone(part.SealedNames), func(name string) bool { return name == caravan.PropertyExceptionCaught }) // the engine reads it
-		markMissing(ex, names, "was sealed with a secret that this engine lacks; share one durable state, or set the property "+SecretProperty)
+		markMissing(ex, names, "was "+whyUnopened)
 	}
 	return nil
 }

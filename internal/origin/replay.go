@@ -34,7 +34,7 @@ func Replaying(ctx context.Context) *Replay {
 // Start returns the message as it first started, and its context. Its notes go
 // to the journal of the unit that has carried it back.
 func (r *Replay) Start(ctx context.Context, seal *Seal, carrier *caravan.Unit, m caravan.Message) (context.Context, *caravan.Exchange, error) {
-	id, err := r.prepare(ctx, carrier.Journal())
+	id, err := r.prepare(ctx, seal, carrier.Journal())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -75,7 +75,7 @@ func PositionOf(ex *caravan.Exchange) (position uint64, ok bool) {
 }
 
 // prepare returns the id of the message or, for a part, of its split.
-func (r *Replay) prepare(ctx context.Context, journal caravan.Journal) (id string, err error) {
+func (r *Replay) prepare(ctx context.Context, seal *Seal, journal caravan.Journal) (id string, err error) {
 	if r.Part != nil && r.Part.Unreadable && r.Revision == 0 {
 		return "", errors.New("the record could not be read, and still is as it was; edit it, or send it again in a new file")
 	}
@@ -83,23 +83,11 @@ func (r *Replay) prepare(ctx context.Context, journal caravan.Journal) (id strin
 		return "", errors.New("what the message had done before it failed was too much to keep with it, so a replay could post that twice; " +
 			"to run it from its start all the same, edit it")
 	}
-	if err := r.restoreNotes(ctx, journal); err != nil {
+	if err := r.restoreNotes(ctx, seal, journal); err != nil {
 		return "", fmt.Errorf("restore what the message has done so far: %w", err)
 	}
 	if id = r.MessageID; r.Part != nil && !r.Part.Whole {
 		id = strings.TrimSuffix(id, "-"+strconv.Itoa(r.Part.Index))
 	}
 	return progress.IDAfterEdits(ctx, journal, id, r.Revision)
-}
-
-// restoreNotes keeps those of an earlier replay, which are newer.
-func (r *Replay) restoreNotes(ctx context.Context, journal caravan.Journal) error {
-	if len(r.Notes) == 0 {
-		return nil
-	}
-	const restored = "replay/restored"
-	if mark, err := journal.Read(ctx, restored); err != nil || mark != nil {
-		return err
-	}
-	return journal.Write(ctx, append([]caravan.Note{{Name: restored, Value: []byte("1")}}, r.Notes...)...)
 }

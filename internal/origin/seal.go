@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/internal/stop"
 	"github.com/caravan/caravan/state"
@@ -20,6 +21,8 @@ import (
 
 // SecretProperty names the engine's property that takes the place of the state's secret.
 const SecretProperty = "caravan.sealSecret"
+
+const whyUnopened = "sealed with a secret that this engine lacks; share one durable state, or set the property " + SecretProperty
 
 const (
 	shortestSecret = 16
@@ -29,17 +32,19 @@ const (
 
 var secretKey = state.Key{Space: "secrets", Name: "origin"}
 
-// A Seal encrypts the properties that travel with a failed message, since routes keep
-// tokens in them and others can read a channel. It is safe for concurrent use.
+// A Seal encrypts the properties and results that travel with a failed message, since
+// routes keep tokens in them and others can read a channel. It is safe for concurrent use.
 type Seal struct {
 	state  *state.State
 	given  cipher.AEAD // may be nil
 	stored atomic.Pointer[cipher.AEAD]
+
+	holdsResults func(caravan.Note) bool
 }
 
 // NewSeal returns a seal that uses the given secret or, if that is empty, one that it keeps in the state.
-func NewSeal(st *state.State, secret string) (s *Seal, err error) {
-	if s = (&Seal{state: st}); secret == "" {
+func NewSeal(st *state.State, secret string, holdsResults func(caravan.Note) bool) (s *Seal, err error) {
+	if s = (&Seal{state: st, holdsResults: holdsResults}); secret == "" {
 		return s, nil
 	} else if len(secret) < shortestSecret {
 		return s, fmt.Errorf("the property %s must have %d random characters or more", SecretProperty, shortestSecret)
@@ -97,11 +102,11 @@ func (s *Seal) fromState(ctx context.Context) (cipher.AEAD, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("get the secret that seals properties: %w", err)
+		return nil, fmt.Errorf("get the secret that seals letters: %w", err)
 	}
 	secret, known := strings.CutPrefix(string(value), secretVersion)
 	if !known {
-		return nil, errors.New("the secret that seals properties is from a newer version of Caravan")
+		return nil, errors.New("the secret that seals letters is from a newer version of Caravan")
 	}
 	aead, err := cipherOf(secret)
 	if err == nil {

@@ -3,7 +3,10 @@ package progress
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
+
+	"github.com/caravan/caravan"
 )
 
 // A storedMemo is a note that a step keeps about a part, for as long as the part is unfinished.
@@ -37,6 +40,20 @@ func (s *Split) Recall(part int, name string) []byte {
 
 // HasMemos reports, at little cost, whether [Split.Recall] could find anything.
 func (s *Split) HasMemos() bool { return s.hasMemos.Load() }
+
+// AnyMemo reports whether a note is that of a split, and may have a memo that matches, at any depth.
+func AnyMemo(note caravan.Note, matches func(memo caravan.Note) bool) bool {
+	if !strings.HasPrefix(note.Name, NotePrefix) {
+		return false
+	}
+	doc, err := decode(note.Value)
+	return err != nil || doc.anyMemo(matches)
+}
+
+func (s storedSplit) anyMemo(matches func(caravan.Note) bool) bool {
+	return slices.ContainsFunc(s.Memos, func(m storedMemo) bool { return matches(caravan.Note{Name: m.Name, Value: m.Value}) }) ||
+		slices.ContainsFunc(s.Inner, func(inner storedSplit) bool { return inner.anyMemo(matches) })
+}
 
 // openMemos forgets the memos of finished parts, and returns the rest. The caller holds s.mu.
 func (s *Split) openMemos(finished spans) (open []storedMemo) {

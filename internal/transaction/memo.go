@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/caravan/caravan"
 )
@@ -36,6 +37,21 @@ type memo struct {
 type remembered struct {
 	Count int64  `json:"count,omitempty"`
 	Rows  []byte `json:"rows,omitempty"`
+}
+
+// HoldsRows reports whether a note is that of a block, and may have rows that a statement returned.
+func HoldsRows(note caravan.Note) bool {
+	if !strings.HasPrefix(note.Name, NotePrefix) {
+		return false
+	}
+	var m memo
+	err := m.decode(note.Value)
+	for _, result := range m.Results {
+		if len(result.Rows) > 0 {
+			return true
+		}
+	}
+	return err != nil
 }
 
 // remember returns nil for a query whose result is too large, which is run again instead.
