@@ -82,7 +82,12 @@ func (r *rig) replayAll() {
 
 func (r *rig) editAndReplay(c retry.Correction) {
 	r.t.Helper()
-	if err := r.operator().EditAndRetry(r.t.Context(), r.onlyEntry("failed").Key, c); err != nil {
+	r.editAndReplayIn("failed", c)
+}
+
+func (r *rig) editAndReplayIn(queue string, c retry.Correction) {
+	r.t.Helper()
+	if err := r.operator().EditAndRetry(r.t.Context(), r.onlyEntry(queue).Key, c); err != nil {
 		r.t.Fatal(err)
 	}
 	synctest.Wait()

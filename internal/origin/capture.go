@@ -18,7 +18,7 @@ const (
 
 // Of returns the origin of an exchange that has its original message, or nil if
 // it did not start at an entrance. Unwritten is progress that its journal lacks.
-func Of(ctx context.Context, seal *Seal, ex *caravan.Exchange, unwritten []caravan.Note) (_ *Origin, err error) {
+func Of(ctx context.Context, seal *Seal, ex *caravan.Exchange, unwritten []caravan.Note) (*Origin, error) {
 	t, _ := ctx.Value(trailKey{}).(*trail)
 	if t == nil || (t.parent != nil) != (ex.IsPart() || ex.IsBranch() || t.whole || t.replay != nil && t.replay.Part != nil) {
 		return nil, nil
@@ -27,7 +27,9 @@ func Of(ctx context.Context, seal *Seal, ex *caravan.Exchange, unwritten []carav
 	if t.replay != nil {
 		o.Part = t.replay.Part
 	} else if t.parent != nil {
-		if o.Part, err = t.describePart(ctx, seal, ex); err != nil {
+		var start *caravan.Exchange
+		o.Part, start = t.describePart(ex)
+		if err := seal.storeProperties(ctx, start, o); err != nil {
 			return nil, err
 		}
 	}
@@ -42,8 +44,9 @@ func Of(ctx context.Context, seal *Seal, ex *caravan.Exchange, unwritten []carav
 	return o, nil
 }
 
-func (t *trail) describePart(ctx context.Context, seal *Seal, ex *caravan.Exchange) (*Part, error) {
-	part := &Part{
+// describePart also returns an exchange with the properties that the part started with.
+func (t *trail) describePart(ex *caravan.Exchange) (part *Part, start *caravan.Exchange) {
+	part = &Part{
 		Record:     ex.Record(),
 		Whole:      t.whole,
 		Unreadable: t.unreadable,
@@ -52,12 +55,12 @@ func (t *trail) describePart(ctx context.Context, seal *Seal, ex *caravan.Exchan
 	}
 	part.Index, _ = ex.Property(caravan.PropertySplitIndex).(int)
 	part.Last, _ = ex.Property(caravan.PropertySplitComplete).(bool)
-	start := t.parent
+	start = t.parent
 	if ex.IsBranch() {
 		start, part.Whole = start.Copy(), !ex.IsPart()
 		for _, name := range []string{caravan.PropertyBranch, caravan.PropertyMulticastIndex, caravan.PropertyMulticastComplete} {
 			start.SetProperty(name, ex.Property(name))
 		}
 	}
-	return part, seal.storeProperties(ctx, start, part)
+	return part, start
 }

@@ -51,7 +51,7 @@ func (o *Origin) keepNotes(ctx context.Context, seal *Seal, notes []caravan.Note
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		note, kept := latest[name], &o.Notes
 		if seal.holdsResults(note) {
-			if note.Value, err = seal.close(ctx, note.Value); err != nil {
+			if note.Value, err = seal.close(ctx, note.Value, o.binding(name)); err != nil {
 				return err
 			}
 			kept = &o.SealedNotes
@@ -76,7 +76,7 @@ func (o *Origin) restoreNotes(ctx context.Context, seal *Seal, journal caravan.J
 	}
 	notes := append([]caravan.Note{{Name: restored, Value: []byte("1")}}, o.Notes...)
 	for _, note := range o.SealedNotes {
-		value, err := seal.open(ctx, note.Value)
+		value, err := seal.open(ctx, note.Value, o.binding(note.Name))
 		if err != nil {
 			return err
 		} else if value == nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/caravan/caravan"
@@ -49,6 +50,14 @@ type Part struct {
 	Sealed      []byte   `json:"sealed,omitempty"`
 	SealedNames []string `json:"sealedNames,omitempty"`
 	Unstored    []string `json:"unstored,omitempty"` // properties that could not be written
+}
+
+// wholeID returns the id of the message or, for a part, of its split.
+func (o *Origin) wholeID() string {
+	if o.Part == nil || o.Part.Whole {
+		return o.MessageID
+	}
+	return strings.TrimSuffix(o.MessageID, "-"+strconv.Itoa(o.Part.Index))
 }
 
 // Text returns the origin as it is stored.

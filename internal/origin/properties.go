@@ -14,6 +14,9 @@ import (
 // propertyMissing lists the properties of a replay that could not be restored.
 const propertyMissing = "CamelPropertiesMissing"
 
+// boundProperties tells sealed properties from sealed notes, whose names have a slash.
+const boundProperties = "properties"
+
 // isPlain reports whether a property is the engine's, and can be no secret. A replay
 // that lacks the secret still finds its way by these.
 func isPlain(name string, value any) bool {
@@ -24,7 +27,8 @@ func isPlain(name string, value any) bool {
 	return name == caravan.PropertyBranch || name == propertyPosition
 }
 
-func (s *Seal) storeProperties(ctx context.Context, ex *caravan.Exchange, part *Part) (err error) {
+func (s *Seal) storeProperties(ctx context.Context, ex *caravan.Exchange, o *Origin) (err error) {
+	part := o.Part
 	ex, part.Unstored = Readable(ex)
 	var plain, private codec.Headers
 	values, room := s.state.Codec(), mostProperties
@@ -45,7 +49,7 @@ func (s *Seal) storeProperties(ctx context.Context, ex *caravan.Exchange, part *
 	part.Properties, _ = values.EncodeHeaders(plain.All()) // each has just been encoded
 	if len(private) > 0 {
 		encoded, _ := values.EncodeHeaders(private.All())
-		part.Sealed, err = s.close(ctx, encoded)
+		part.Sealed, err = s.close(ctx, encoded, o.binding(boundProperties))
 	}
 	return err
 }
@@ -73,10 +77,11 @@ func isReadable(ex *caravan.Exchange, name string) (ok bool) {
 
 // restoreProperties makes a property that it cannot restore fail the step that reads
 // it. To read it as unset could give a wrong result.
-func (s *Seal) restoreProperties(ctx context.Context, ex *caravan.Exchange, part *Part) (err error) {
+func (s *Seal) restoreProperties(ctx context.Context, ex *caravan.Exchange, o *Origin) (err error) {
+	part := o.Part
 	var private []byte
 	if part.Sealed != nil {
-		if private, err = s.open(ctx, part.Sealed); err != nil {
+		if private, err = s.open(ctx, part.Sealed, o.binding(boundProperties)); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/progress"
@@ -44,7 +43,7 @@ func (r *Replay) Start(ctx context.Context, seal *Seal, carrier *caravan.Unit, m
 		return t, ex, nil
 	}
 
-	if err := seal.restoreProperties(ctx, ex, r.Part); err != nil {
+	if err := seal.restoreProperties(ctx, ex, &r.Origin); err != nil {
 		return nil, nil, err
 	}
 	if r.Part.Position != nil {
@@ -86,8 +85,5 @@ func (r *Replay) prepare(ctx context.Context, seal *Seal, journal caravan.Journa
 	if err := r.restoreNotes(ctx, seal, journal); err != nil {
 		return "", fmt.Errorf("restore what the message has done so far: %w", err)
 	}
-	if id = r.MessageID; r.Part != nil && !r.Part.Whole {
-		id = strings.TrimSuffix(id, "-"+strconv.Itoa(r.Part.Index))
-	}
-	return progress.IDAfterEdits(ctx, journal, id, r.Revision)
+	return progress.IDAfterEdits(ctx, journal, r.wholeID(), r.Revision)
 }

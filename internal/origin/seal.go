@@ -22,7 +22,7 @@ import (
 // SecretProperty names the engine's property that takes the place of the state's secret.
 const SecretProperty = "caravan.sealSecret"
 
-const whyUnopened = "sealed with a secret that this engine lacks; share one durable state, or set the property " + SecretProperty
+const whyUnopened = "sealed for another message, or with a secret that this engine lacks; share one durable state, or set the property " + SecretProperty
 
 const (
 	shortestSecret = 16
@@ -65,21 +65,21 @@ func cipherOf(secret string) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-func (s *Seal) close(ctx context.Context, plain []byte) (_ []byte, err error) {
+func (s *Seal) close(ctx context.Context, plain, binding []byte) (_ []byte, err error) {
 	aead := s.given
 	if aead == nil {
 		if aead, err = s.fromState(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return aead.Seal(nil, nil, plain, nil), nil
+	return aead.Seal(nil, nil, plain, binding), nil
 }
 
-// open returns nil for what was sealed with another secret. It tries the state's too, which
-// has sealed the letters from before a secret was given.
-func (s *Seal) open(ctx context.Context, sealed []byte) ([]byte, error) {
+// open returns nil for what was sealed with another secret or binding. It tries the state's
+// secret too, which has sealed the letters from before a secret was given.
+func (s *Seal) open(ctx context.Context, sealed, binding []byte) ([]byte, error) {
 	if s.given != nil {
-		if plain, err := s.given.Open(nil, nil, sealed, nil); err == nil {
+		if plain, err := s.given.Open(nil, nil, sealed, binding); err == nil {
 			return plain, nil
 		}
 	}
@@ -87,7 +87,7 @@ func (s *Seal) open(ctx context.Context, sealed []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain, _ := aead.Open(nil, nil, sealed, nil)
+	plain, _ := aead.Open(nil, nil, sealed, binding)
 	return plain, nil
 }
 

@@ -98,11 +98,25 @@ func IDAfterEdits(ctx context.Context, journal caravan.Journal, id string, revis
 	return revisedID(id, revision), nil
 }
 
+const editMark = "-r"
+
 func revisedID(id string, revision int) string {
 	if revision == 0 {
 		return id
 	}
-	return id + "-r" + strconv.Itoa(revision)
+	return id + editMark + strconv.Itoa(revision)
+}
+
+// IDBeforeEdits undoes [IDAfterEdits], however often that was applied.
+func IDBeforeEdits(id string) string {
+	for {
+		numberless := strings.TrimRight(id, "0123456789")
+		earlier, edited := strings.CutSuffix(numberless, editMark)
+		if !edited || numberless == id {
+			return id
+		}
+		id = earlier
+	}
 }
 
 func summaryOf(ctx context.Context, journal caravan.Journal, idPrefix string) (string, error) {
