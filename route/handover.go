@@ -87,18 +87,34 @@ func (o outlet) handOver(ctx context.Context, ex *caravan.Exchange, l handover.L
 	if err := handover.Begin(ctx, ex, note); err != nil {
 		return err
 	}
-	return o.program.complete(ctx, ex, note)
+	err := o.program.sendLetter(ctx, ex, note)
+	if isRefusal(err) {
+		handover.Withdraw(ctx, ex)
+	}
+	return err
 }
 
-// complete sends a note's letter, unless its channel has it. After an error that leaves
-// that in doubt the note stays, so the message will go nowhere else.
+// isRefusal reports whether one send has surely not arrived. An interruption
+// may carry such an error as its cause, but that is of some other send.
+func isRefusal(err error) bool {
+	return !errors.Is(err, caravan.ErrInterrupted) &&
+		(errorhandler.IsPermanent(err) || errors.Is(err, component.ErrFull) || errors.Is(err, component.ErrTooLarge))
+}
+
+// complete is for a note that was there already. No refusal withdraws that, as it says nothing of the earlier try.
 func (p *program) complete(ctx context.Context, ex *caravan.Exchange, note handover.Note) error {
+	err := p.sendLetter(ctx, ex, note)
+	if isRefusal(err) {
+		return fmt.Errorf("%w; an earlier try may have arrived, so the message does not run until the channel takes its letter", err)
+	}
+	return err
+}
+
+// sendLetter sends a note's letter, unless its channel has it. After an error the
+// note stays, so the message will go nowhere else.
+func (p *program) sendLetter(ctx context.Context, ex *caravan.Exchange, note handover.Note) error {
 	if l := note.Unsent; l != nil {
-		err := ex.Along(l.Bearing, func() error { return p.outlets[l.Outlet].write(ctx, ex, *l) })
-		if errorhandler.IsPermanent(err) || errors.Is(err, component.ErrFull) || errors.Is(err, component.ErrTooLarge) {
-			handover.Withdraw(ctx, ex)
-		}
-		if err != nil {
+		if err := ex.Along(l.Bearing, func() error { return p.outlets[l.Outlet].write(ctx, ex, *l) }); err != nil {
 			return err
 		}
 		handover.Sent(ctx, ex, note)

@@ -82,10 +82,19 @@ func (p *producer) sendNow(ctx context.Context, s *sender, r *kgo.Record) error 
 	if err == nil || !s.closed.Load() || ctx.Err() != nil {
 		return err
 	}
+	first := err
 	if s, err = p.sender(); err != nil {
 		return err
 	}
-	return s.sendNow(ctx, new(again))
+	return outcomeOfTwo(first, s.sendNow(ctx, new(again)))
+}
+
+// outcomeOfTwo does not let a second try's refusal say that the record was not sent, as the first may have arrived.
+func outcomeOfTwo(first, second error) error {
+	if errors.Is(second, broker.ErrTooLarge) {
+		return first
+	}
+	return second
 }
 
 // mayConfirmLater holds where a late failure costs only a repeat: the input will

@@ -28,7 +28,7 @@ func Begin(ctx context.Context, ex *caravan.Exchange, note Note) (err error) {
 	return nil
 }
 
-// Withdraw is for a letter that its channel has surely refused. The message then runs again.
+// Withdraw is for a letter that its channel has surely refused at its first try. The message then runs again.
 func Withdraw(ctx context.Context, ex *caravan.Exchange) {
 	if ex.Unit().Journal().Write(context.WithoutCancel(ctx), caravan.Note{Name: NotePrefix + ex.ID()}) == nil { // or else it tries the channel again
 		bookOf(ex.Unit()).remove(ex.ID())
