@@ -18,7 +18,7 @@ import (
 	"github.com/caravan/caravan/state/postgres"
 )
 
-func must(t *testing.T, errs ...error) {
+func must(t testing.TB, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)

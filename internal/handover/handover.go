@@ -11,10 +11,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
+	"iter"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tidwall/btree"
 
 	"github.com/caravan/caravan"
 )
@@ -62,9 +64,9 @@ type book struct {
 	ends sync.Once
 
 	mu    sync.Mutex
-	notes map[string]Note // by the id of their message
-	sent  map[string]bool // those that the journal still has as unsent
-	spent []caravan.Note  // removals that the journal has yet to get
+	notes btree.Map[string, Note] // by the id of their message, in order, as a single commit keeps those of all its parts
+	sent  map[string]bool         // those that the journal still has as unsent
+	spent []caravan.Note          // removals that the journal has yet to get
 }
 
 func bookOf(unit *caravan.Unit) *book {
@@ -74,7 +76,7 @@ func bookOf(unit *caravan.Unit) *book {
 
 func openBook(unit *caravan.Unit) *book {
 	if bookOf(unit) == nil {
-		unit.Shared().CompareAndSwap(nil, &book{unit: unit.Main(), notes: map[string]Note{}, sent: map[string]bool{}})
+		unit.Shared().CompareAndSwap(nil, &book{unit: unit.Main(), sent: map[string]bool{}})
 	}
 	return bookOf(unit)
 }
@@ -125,21 +127,15 @@ func Find(unit *caravan.Unit, id, content string) (note Note, found bool) {
 	if b := bookOf(unit); b != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		note, found = b.notes[id]
+		note, found = b.notes.Get(id)
 	}
 	return note, found && (content == "" || note.Content == content)
 }
 
-// AnyID reports whether a message whose id matches has a note.
-func AnyID(unit *caravan.Unit, matches func(id string) bool) bool {
-	b := bookOf(unit)
-	if b == nil {
-		return false
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for id := range b.notes {
-		if matches(id) {
+// AnyBeneath reports whether a part or a copy of the given id has a note, and an id that matches.
+func AnyBeneath(unit *caravan.Unit, id string, matches func(id string) bool) bool {
+	for each := range beneath(unit, id) {
+		if matches(each) {
 			return true
 		}
 	}
@@ -148,33 +144,37 @@ func AnyID(unit *caravan.Unit, matches func(id string) bool) bool {
 
 // Beneath returns the notes on the parts and copies of a message, for its own letter to carry.
 func Beneath(ex *caravan.Exchange) (notes []caravan.Note) {
-	b := bookOf(ex.Unit())
-	if b == nil {
-		return nil
+	for id, note := range beneath(ex.Unit(), ex.ID()) {
+		notes = append(notes, note.stored(id))
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	prefix := ex.ID() + "-"
-	for id, note := range b.notes {
-		if strings.HasPrefix(id, prefix) {
-			notes = append(notes, note.stored(id))
-		}
-	}
-	slices.SortFunc(notes, func(a, b caravan.Note) int { return strings.Compare(a.Name, b.Name) })
 	return notes
+}
+
+// beneath holds the book's lock while it yields.
+func beneath(unit *caravan.Unit, id string) iter.Seq2[string, Note] {
+	return func(yield func(string, Note) bool) {
+		b := bookOf(unit)
+		if b == nil {
+			return
+		}
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		prefix := id + "-"
+		b.notes.Ascend(prefix, func(id string, note Note) bool { return strings.HasPrefix(id, prefix) && yield(id, note) })
+	}
 }
 
 func (b *book) put(id string, note Note) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.notes[id] = note
+	b.notes.Set(id, note)
 	b.open.Store(true)
 }
 
 func (b *book) remove(id string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.notes, id)
+	b.notes.Delete(id)
 	delete(b.sent, id)
-	b.open.Store(len(b.notes) > 0)
+	b.open.Store(b.notes.Len() > 0)
 }

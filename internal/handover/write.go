@@ -72,7 +72,7 @@ func (b *book) confirm(ctx context.Context, sender *caravan.Unit, ids ...string)
 	var notes []caravan.Note
 	b.mu.Lock()
 	for _, id := range ids {
-		if note, open := b.notes[id]; open {
+		if note, open := b.notes.Get(id); open {
 			notes = append(notes, note.stored(id))
 		}
 	}

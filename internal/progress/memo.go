@@ -2,6 +2,7 @@ package progress
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -25,9 +26,12 @@ func (s *Split) Remember(part int, name string, value []byte, passed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.memos == nil {
-		s.memos = map[innerKey][]byte{}
+		s.memos = map[int]map[string][]byte{}
 	}
-	s.memos[innerKey{part, name}] = value
+	if s.memos[part] == nil {
+		s.memos[part] = map[string][]byte{}
+	}
+	s.memos[part][name] = value
 	s.hasMemos.Store(true)
 }
 
@@ -35,7 +39,7 @@ func (s *Split) Remember(part int, name string, value []byte, passed bool) {
 func (s *Split) Recall(part int, name string) []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.memos[innerKey{part, name}]
+	return s.memos[part][name]
 }
 
 // HasMemos reports, at little cost, whether [Split.Recall] could find anything.
@@ -57,11 +61,14 @@ func (s storedSplit) anyMemo(matches func(caravan.Note) bool) bool {
 
 // openMemos forgets the memos of finished parts, and returns the rest. The caller holds s.mu.
 func (s *Split) openMemos(finished spans) (open []storedMemo) {
-	for key, value := range s.memos {
-		if finished.has(key.part) || len(value) == 0 {
-			delete(s.memos, key)
-		} else {
-			open = append(open, storedMemo{key.part, key.id, value})
+	for part, memos := range s.memos {
+		maps.DeleteFunc(memos, func(_ string, value []byte) bool { return len(value) == 0 })
+		if finished.has(part) || len(memos) == 0 {
+			delete(s.memos, part)
+			continue
+		}
+		for name, value := range memos {
+			open = append(open, storedMemo{part, name, value})
 		}
 	}
 	slices.SortFunc(open, func(a, b storedMemo) int { return cmp.Or(cmp.Compare(a.Part, b.Part), cmp.Compare(a.Name, b.Name)) })

@@ -30,7 +30,7 @@ type Split struct {
 	subject  Subject
 	finished spans // all but the run
 	inner    map[innerKey]*Split
-	memos    map[innerKey][]byte
+	memos    map[int]map[string][]byte // by part and name
 	hasMemos atomic.Bool
 }
 

@@ -64,9 +64,9 @@ func (s *Split) InnerNotes(part int) (notes []caravan.Note) {
 			notes = append(notes, caravan.Note{Name: NotePrefix + key.id, Value: value})
 		}
 	}
-	for key, value := range s.memos {
-		if key.part == part && len(value) > 0 {
-			notes = append(notes, caravan.Note{Name: key.id, Value: value})
+	for name, value := range s.memos[part] {
+		if len(value) > 0 {
+			notes = append(notes, caravan.Note{Name: name, Value: value})
 		}
 	}
 	return notes

@@ -57,7 +57,7 @@ func (t *turn) hasLettersOfAnotherPoll() bool {
 	if subject.Carried == 0 && t.parent.IsPart() {
 		return false // each part of the split around it would pay for the search
 	}
-	return handover.AnyID(t.unit, func(id string) bool { return subject.IsOfAnotherPoll(t.end.id, id) })
+	return handover.AnyBeneath(t.unit, t.end.id, func(id string) bool { return subject.IsOfAnotherPoll(t.end.id, id) })
 }
 
 // isWithItsChannel is for a split that a rollback has taken back. Its dead letters must

@@ -16,7 +16,10 @@ func (t *Transaction) WriteWithReports(note caravan.Note) error {
 		}
 	}
 	if t.lost == nil && (parts > 1 || parts == 1 && t.progress == nil) {
-		t.unlock() // the write may need SQLite's lock
+		if t.conn != nil && t.db.Gate != nil && t.fence() != nil {
+			t.disconnect() // the write needs SQLite's lock, and the block would only idle out its turn
+		}
+		t.unlock()
 		return t.unit.Journal().Write(t.chores, note)
 	}
 	defer t.unlock()
