@@ -30,8 +30,8 @@ func (ex *Exchange) Fork(step string) Fork {
 	}}
 }
 
-// ID is the same whenever this message passes the step at this point of its way.
-func (f *Fork) ID() string { return Visit{f.start.place(), *f.mark}.ID() }
+// Visit is the same whenever this message passes the step at this point of its way.
+func (f *Fork) Visit() Visit { return Visit{f.start.place(), *f.mark} }
 
 func (b *branch) forkID(index int) string {
 	if b.fork != "" {
@@ -77,7 +77,7 @@ func (f *Fork) Unchanged(ex *Exchange) bool { return !ex.owns && ex.headers == f
 // in a unit of its own, which the caller must have flushed.
 func (f *Fork) Aside(name string) *Exchange {
 	ex, b := new(f.start), &f.newBranch(name, -1, false).thing
-	b.fork, b.family.unit = f.ID(), b.family.unit.beside()
+	b.fork, b.family.unit = f.Visit().ID(), b.family.unit.beside()
 	ex.family = &b.family
 	ex.trying = false // its failures cannot come back to the caller
 	if failure := ex.Failure(); failure != nil {

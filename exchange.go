@@ -31,16 +31,17 @@ type Exchange struct {
 	owns       bool // whether rest is this exchange's alone
 }
 
-// rest is shared by the parts of a split until one of them fails or changes its body.
+// rest is shared by the parts of a split until one of them fails, changes its body or leaves a note of its own.
 type rest struct {
 	failure  *Failure
 	original Message // its body is set once the rest is owned
+	late     *lateNotes
 }
 
 // own returns the exchange's rest, ready to be changed.
 func (ex *Exchange) own() *rest {
 	if !ex.owns {
-		ex.rest, ex.owns = &rest{ex.rest.failure, Message{ex.body, ex.rest.original.headers}}, true
+		ex.rest, ex.owns = &rest{ex.rest.failure, Message{ex.body, ex.rest.original.headers}, ex.rest.late}, true
 	}
 	return ex.rest
 }
@@ -166,12 +167,14 @@ func (ex *Exchange) Try(ctx context.Context, process Processor) error {
 	return process(ctx, ex)
 }
 
-// Quietly runs process on a copy, of which nothing stays but that its steps have been visited.
+// Quietly runs process on a copy, of which nothing stays but that its steps have been visited, and their late notes.
 func (ex *Exchange) Quietly(process func(copied *Exchange) error) error {
 	copied := ex.Copy()
 	copied.stopped = false
 	err := process(copied)
-	ex.visits = copied.visits
+	if ex.visits = copied.visits; copied.rest.late != ex.rest.late {
+		ex.own().late = copied.rest.late
+	}
 	return err
 }
 

@@ -48,8 +48,8 @@ func (ex *Exchange) heritableProperties() *values {
 
 // heritableRest is the rest that the exchange's parts and branches share.
 func (ex *Exchange) heritableRest() *rest {
-	if !ex.owns && ex.rest.original.headers == ex.headers {
+	if !ex.owns && ex.rest.original.headers == ex.headers && ex.rest.late == nil {
 		return ex.rest
 	}
-	return &rest{ex.rest.failure, Message{headers: ex.headers}}
+	return &rest{failure: ex.rest.failure, original: Message{headers: ex.headers}}
 }

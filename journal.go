@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // A Journal holds notes on how far the work on one input has come: which parts
@@ -30,6 +31,8 @@ type Note struct {
 // volatileJournal serves inputs that do not outlive the process, for which
 // notes still matter to a redelivery.
 type volatileJournal struct {
+	used atomic.Bool
+
 	mu    sync.Mutex
 	notes map[string][]byte
 }
@@ -58,6 +61,7 @@ func (j *volatileJournal) Write(_ context.Context, notes ...Note) error {
 	defer j.mu.Unlock()
 	if j.notes == nil {
 		j.notes = map[string][]byte{}
+		j.used.Store(true)
 	}
 	for _, note := range notes {
 		if len(note.Value) == 0 {

@@ -76,6 +76,12 @@ func (u *Unit) Journal() Journal {
 	return &u.Main().openBooks().volatile
 }
 
+// MayHaveNotes reports, at little cost, whether the journal is worth reading.
+func (u *Unit) MayHaveNotes() bool {
+	b := u.Main().books.Load()
+	return u.Durable() || b != nil && b.volatile.used.Load()
+}
+
 // Main returns the unit of the input itself. That is u, unless u is of a copy that runs aside.
 func (u *Unit) Main() *Unit {
 	if u.main != nil {

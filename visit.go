@@ -42,6 +42,7 @@ type passage struct {
 	from     *visits
 	to       visits
 	branches shelf[branch] // that the step has sent copies down
+	notings  shelf[noting] // that it has then left
 }
 
 type passages = shelf[passage]

@@ -59,6 +59,7 @@ type Step struct {
 func (h *Handler) Guard(step Step) caravan.Processor {
 	return func(ctx context.Context, ex *caravan.Exchange) error {
 		if ctx.Err() != nil {
+			ex.WriteLateNotes(ctx)
 			return stop.Interruption(ctx)
 		}
 		if step.Meter.on() {
@@ -66,10 +67,10 @@ func (h *Handler) Guard(step Step) caravan.Processor {
 		}
 		off, before := h.isOffFor(ex), ex.Snapshot()
 		err := Call(ctx, ex, step.Process)
-		switch {
-		case err == nil:
+		if err == nil {
 			return nil
-		case off:
+		}
+		if ex.WriteLateNotes(ctx); off {
 			step.Meter.failed(ctx, err)
 			return h.pass(ctx, ex, step, err)
 		}
@@ -79,7 +80,7 @@ func (h *Handler) Guard(step Step) caravan.Processor {
 
 // Recover is for a step that was called with no guard, changed nothing, and failed with err.
 func (h *Handler) Recover(ctx context.Context, ex *caravan.Exchange, err error, step Step) error {
-	if h.isOffFor(ex) {
+	if ex.WriteLateNotes(ctx); h.isOffFor(ex) {
 		return h.pass(ctx, ex, step, err)
 	}
 	return (&recovery{Handler: h, step: step, ex: ex, before: ex.Snapshot()}).run(ctx, err)

@@ -59,6 +59,7 @@ func (r *recovery) run(ctx context.Context, err error) error {
 		} else if err = Call(ctx, r.ex, r.step.Process); err == nil {
 			return nil
 		}
+		r.ex.WriteLateNotes(ctx)
 	}
 }
 

@@ -171,10 +171,10 @@ func TestAReplayGoesToTheTargetThatTheMessageWentTo(t *testing.T) {
 		balanced := route.Do().LoadBalance(balancer, sendTo("mock:0"), sendTo("mock:1"), sendTo("mock:2"))
 		for where, block := range map[string]*route.Block{
 			"whole":             route.Do().Append(balanced).To("bean:later"),
-			"in a branch":       route.Do().Multicast(balanced, replying("")).To("bean:later"),
+			"in a branch":       route.Do().Multicast(balanced, replying(""), route.Repeatable()).To("bean:later"),
 			"part":              route.Do().Split(route.Lines(), route.Do().Append(balanced).To("bean:later")),
 			"branch of a part":  route.Do().Split(route.Lines(), route.Do().Multicast(route.Do().Append(balanced).To("bean:later"), replying(""))),
-			"part, in a branch": route.Do().Split(route.Lines(), route.Do().Multicast(balanced, replying("")).To("bean:later")),
+			"part, in a branch": route.Do().Split(route.Lines(), route.Do().Multicast(balanced, replying(""), route.Repeatable()).To("bean:later")),
 		} {
 			t.Run(name+"/"+where, func(t *testing.T) {
 				const messages = 20

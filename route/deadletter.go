@@ -10,7 +10,6 @@ import (
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/errorhandler"
-	"github.com/caravan/caravan/internal/balance"
 	"github.com/caravan/caravan/internal/clip"
 	"github.com/caravan/caravan/internal/codec"
 	"github.com/caravan/caravan/internal/handover"
@@ -108,8 +107,7 @@ func newLetter(ctx context.Context, ex *caravan.Exchange, o outlet) (l handover.
 			return l, false, fmt.Errorf("make the output durable: %w", err)
 		}
 	}
-	readable, _ := origin.Readable(ex)
-	from, err := origin.Of(ctx, o.program.seal, ex, slices.Concat(split.InnerProgress(ctx, ex), balance.Unwritten(readable), handover.Beneath(ex)))
+	from, err := origin.Of(ctx, o.program.seal, ex, slices.Concat(split.InnerProgress(ctx, ex), handover.Beneath(ex)))
 	if from == nil {
 		return l, false, err
 	}

@@ -56,9 +56,7 @@ func (d multicastStep) compile(s *scope) compiledStep {
 		steps := s.unlessHandedOver(then(prepare, s.block(label, block)))
 		branches[i] = multicast.Branch{Name: name, Steps: steps, Entrance: s.entrance(name, steps)}
 	}
-	return compiledStep{label: label, process: func(ctx context.Context, ex *caravan.Exchange) error {
-		return step.Run(ctx, ex, branches)
-	}}
+	return compiledStep{label: label, process: (&multicast.Plan{Step: step, Branches: branches}).Run}
 }
 
 func (s *scope) fanOut(label, key string, set verbSettings) *multicast.Step {

@@ -41,7 +41,7 @@ type recipientList struct {
 type branchList struct {
 	text       string // empty unless that alone is enough to know the list by
 	recipients []*chosen
-	branches   []multicast.Branch
+	plan       multicast.Plan
 }
 
 func (d recipientListStep) compile(s *scope) compiledStep {
@@ -53,24 +53,24 @@ func (d recipientListStep) compile(s *scope) compiledStep {
 }
 
 func (l *recipientList) process(ctx context.Context, ex *caravan.Exchange) error {
-	branches, err := l.branches(ctx, ex)
+	plan, err := l.planFor(ctx, ex)
 	if err != nil {
 		return err
 	}
-	if len(branches) == 0 {
+	if len(plan.Branches) == 0 {
 		l.route.logger.LogAttrs(ctx, slog.LevelWarn, "A message has no recipients", slog.String("step", l.fanOut.Name), slog.String("id", ex.ID()))
 	}
-	return l.fanOut.Run(ctx, ex, branches)
+	return plan.Run(ctx, ex)
 }
 
-func (l *recipientList) branches(ctx context.Context, ex *caravan.Exchange) ([]multicast.Branch, error) {
+func (l *recipientList) planFor(ctx context.Context, ex *caravan.Exchange) (*multicast.Plan, error) {
 	list, err := l.list.Evaluate(ex)
 	if err != nil {
 		return nil, err
 	}
 	text, _ := list.(string)
 	if known := l.recall(func(b *branchList) bool { return text != "" && b.text == text }); known != nil {
-		return known.branches, nil
+		return &known.plan, nil
 	}
 	var few [8]*chosen
 	recipients, listed, err := l.findAll(ctx, ex, list, few[:0])
@@ -78,16 +78,16 @@ func (l *recipientList) branches(ctx context.Context, ex *caravan.Exchange) ([]m
 		return nil, err
 	}
 	if known := l.recall(func(b *branchList) bool { return slices.Equal(b.recipients, recipients) }); known != nil {
-		return known.branches, nil
+		return &known.plan, nil
 	}
-	made := &branchList{recipients: append([]*chosen(nil), recipients...), branches: l.branchesTo(recipients)}
+	made := &branchList{recipients: append([]*chosen(nil), recipients...), plan: multicast.Plan{Step: l.fanOut, Branches: l.branchesTo(recipients)}}
 	if len(recipients) == listed { // one that is passed over is logged for each message
 		made.text = strings.Clone(text) // it may be a piece of a large body
 	}
 	if len(recipients) <= l.cacheSize {
 		l.recent[(l.made.Add(1)-1)%uint32(len(l.recent))].Store(made)
 	}
-	return made.branches, nil
+	return &made.plan, nil
 }
 
 func (l *recipientList) recall(matches func(*branchList) bool) *branchList {
@@ -126,13 +126,14 @@ func (to *chosen) receive(ctx context.Context, ex *caravan.Exchange) error {
 // replay sends the dead letter of one recipient's copy to that recipient alone. The
 // letter holds no URI, so the list is worked out again.
 func (l *recipientList) replay(ctx context.Context, ex *caravan.Exchange) error {
-	branches, err := l.branches(ctx, ex)
-	i := slices.IndexFunc(branches, func(b multicast.Branch) bool { return b.Name == ex.Property(caravan.PropertyBranch) })
-	if err == nil && i < 0 {
-		err = errors.New("the recipient that the message failed for is no longer on its list")
-	}
+	plan, err := l.planFor(ctx, ex)
 	if err != nil {
 		return l.handler.Abandon(ctx, ex, l.fanOut.Name, err)
 	}
-	return branches[i].Steps(ctx, ex)
+	for _, branch := range plan.Branches {
+		if branch.Name == ex.Property(caravan.PropertyBranch) {
+			return branch.Steps(ctx, ex)
+		}
+	}
+	return l.handler.Abandon(ctx, ex, l.fanOut.Name, errors.New("the recipient that the message failed for is no longer on its list"))
 }

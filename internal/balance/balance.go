@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/caravan/caravan"
@@ -33,9 +32,7 @@ type Balancer struct {
 	// Wheel holds the index of each target as often as its weight says.
 	Wheel []int
 
-	turns    atomic.Uint64
-	named    sync.Once
-	property string
+	turns atomic.Uint64
 }
 
 // Wheel spreads the turns of each target evenly, so that a heavy one gets no bursts.
@@ -125,16 +122,13 @@ func (b *Balancer) send(ctx context.Context, ex *caravan.Exchange, choose func(c
 	known := target >= 0
 	if err == nil && !known {
 		if target, known = choose(c); !known {
-			err = c.note(ctx, target)
+			err = c.note(ctx, &b.Targets[target])
 		}
 	}
 	if err != nil {
 		return b.Handler.Abandon(ctx, ex, b.Name, err)
 	}
-	if err = b.Targets[target].Steps(ctx, ex); err != nil && !ex.Unit().Durable() && (ex.IsPart() || ex.IsBranch()) {
-		_ = c.write(ctx, target) // a redelivery makes this exchange anew, without its properties; in memory, it cannot fail
-	}
-	return err
+	return b.Targets[target].Steps(ctx, ex)
 }
 
 const (
@@ -150,33 +144,15 @@ type choice struct {
 	visit caravan.Visit
 }
 
-// A recent is the note of a message that is not durable. As a property it costs
-// little, and outlasts a redelivery.
-type recent struct {
-	of     *Balancer
-	visit  caravan.Visit
-	target int
-}
+// A lateChoice is the note of a message that is not durable, which passes the step again only after a failure.
+type lateChoice Target
 
-// Unwritten returns the choices that are only in the message's properties, for its dead letter.
-func Unwritten(ex *caravan.Exchange) (notes []caravan.Note) {
-	for _, value := range ex.Properties() {
-		if r, ok := value.(recent); ok && r.target >= 0 {
-			notes = append(notes, caravan.Note{Name: notePrefix + r.visit.ID(), Value: r.of.noteOf(r.target)})
-		}
-	}
-	return notes
-}
-
-func (b *Balancer) noteOf(target int) []byte {
-	if target < 0 {
-		return nil
-	}
-	return []byte(noteVersion + b.Targets[target].Name)
+func (l *lateChoice) Write(ctx context.Context, ex *caravan.Exchange, at caravan.Visit) {
+	c := choice{ex: ex, memo: split.MemoOf(ctx, ex), visit: at}
+	_ = c.write(ctx, (*Target)(l)) // in memory, it cannot fail
 }
 
 func (b *Balancer) newChoice(ctx context.Context, ex *caravan.Exchange) choice {
-	b.named.Do(func() { b.property = "CamelLoadBalancerChoice-" + b.Key })
 	return choice{b, ex, split.MemoOf(ctx, ex), ex.Pass(b.Key)}
 }
 
@@ -184,9 +160,6 @@ func (c *choice) name() string { return notePrefix + c.visit.ID() }
 
 // recall returns -1 if no target was noted, or the routes no longer have it.
 func (c *choice) recall(ctx context.Context) (int, error) {
-	if r, ok := c.ex.Property(c.property).(recent); ok && r.visit == c.visit {
-		return r.target, nil
-	}
 	if c.memo.IsBlank() {
 		return -1, nil
 	}
@@ -201,17 +174,21 @@ func (c *choice) recall(ctx context.Context) (int, error) {
 	return slices.IndexFunc(c.Targets, func(t Target) bool { return t.Name == name }), nil
 }
 
-// note with -1 removes the note.
-func (c *choice) note(ctx context.Context, target int) error {
-	if c.ex.Unit().Durable() || c.ex.IsBranch() { // whose properties end with it
+// note with nil removes the note.
+func (c *choice) note(ctx context.Context, target *Target) error {
+	if c.ex.Unit().Durable() || c.ex.IsBranch() { // which may be sent again with no failure of its own
 		return c.write(ctx, target)
 	}
-	c.ex.SetProperty(c.property, recent{c.Balancer, c.visit, target})
+	c.ex.NoteLate(ctx, c.visit, (*lateChoice)(target))
 	return nil
 }
 
-func (c *choice) write(ctx context.Context, target int) error {
-	if err := c.memo.Write(ctx, c.name(), c.noteOf(target), false); err != nil {
+func (c *choice) write(ctx context.Context, target *Target) error {
+	var note []byte
+	if target != nil {
+		note = []byte(noteVersion + target.Name)
+	}
+	if err := c.memo.Write(ctx, c.name(), note, false); err != nil {
 		return fmt.Errorf("record the choice of a target: %w", err)
 	}
 	return nil

@@ -35,7 +35,7 @@ func (f *Failover) Process(ctx context.Context, ex *caravan.Exchange) error {
 	before := ex.Snapshot()
 	for try := 1; ; try++ {
 		if !known {
-			if err := c.note(ctx, target); err != nil {
+			if err := c.note(ctx, &f.Targets[target]); err != nil {
 				return f.Handler.Abandon(ctx, ex, f.Name, err)
 			}
 			noted = true
@@ -56,7 +56,7 @@ func (f *Failover) Process(ctx context.Context, ex *caravan.Exchange) error {
 		target, known = (target+1)%len(f.Targets), false
 	}
 	if noted {
-		_ = c.note(ctx, -1) // if it stays, the next round only starts elsewhere
+		_ = c.note(ctx, nil) // if it stays, the next round only starts elsewhere
 	}
 	return err
 }

@@ -57,8 +57,8 @@ func decode(note []byte) (doc document, err error) {
 // A ledger knows which branches of one message are finished.
 //
 // That of a whole, durable input is eager: it is written as each branch ends, so a
-// crash repeats none. Any other is written only if the message is to come again, as
-// a crash may repeat a part that is in flight.
+// crash repeats none. Any other is written only once a branch or a later step has
+// failed, as a crash may repeat a part that is in flight.
 type ledger struct {
 	memo    split.Memo
 	name    string
@@ -71,28 +71,29 @@ type ledger struct {
 	broken atomic.Bool
 }
 
-func (t *turn) newLedger(memo split.Memo) *ledger {
+func newLedger(memo split.Memo, ex *caravan.Exchange, fork caravan.Visit) *ledger {
 	return &ledger{
-		memo: memo, name: notePrefix + t.fork.ID(), eager: t.parent.Unit().Durable() && !memo.InSplit(),
+		memo: memo, name: notePrefix + fork.ID(), eager: ex.Unit().Durable() && !memo.InSplit(),
 		busy: make(chan struct{}, 1), now: map[string]entry{},
 	}
 }
 
-func (l *ledger) read(ctx context.Context) error {
-	note, err := l.memo.Read(ctx, l.name)
-	if err != nil {
-		return fmt.Errorf("read which branches are finished: %w", err)
-	}
-	if len(note) == 0 {
-		return nil
+// readLedger returns nil for one that has nothing in it and is not eager.
+func readLedger(ctx context.Context, memo split.Memo, ex *caravan.Exchange, fork caravan.Visit) (*ledger, error) {
+	l := newLedger(memo, ex, fork)
+	note, err := memo.Read(ctx, l.name)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("read which branches are finished: %w", err)
+	case len(note) == 0 && l.eager:
+		return l, nil
+	case len(note) == 0:
+		return nil, nil
 	}
 	doc, err := decode(note)
-	if err != nil {
-		return err
-	}
 	l.earlier = doc.Finished
 	maps.Copy(l.now, doc.Finished)
-	return nil
+	return l, err
 }
 
 func (l *ledger) isEager() bool { return l != nil && l.eager }

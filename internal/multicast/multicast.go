@@ -47,6 +47,12 @@ type Step struct {
 	codec codec.Codec
 }
 
+// A Plan is a step with its branches. Messages that go the same ways should share one.
+type Plan struct {
+	*Step
+	Branches []Branch
+}
+
 // An end is what became of one branch. The zero end is that of one that got no turn.
 type end struct {
 	finished bool
@@ -57,24 +63,24 @@ type end struct {
 
 // A turn is one run of a step on one message.
 type turn struct {
-	*Step
-	parent   *caravan.Exchange
-	fork     caravan.Fork
-	branches []Branch
-	copies   []origin.Copy // one for each branch
-	ledger   *ledger       // nil while there is nothing to read or write
+	*Plan
+	parent *caravan.Exchange
+	fork   caravan.Fork
+	copies []origin.Copy // one for each branch
+	ledger *ledger       // nil while there is nothing to read or write
 }
 
 // Run sends a copy of ex down each branch, and gives ex what the strategy makes of them.
-func (s *Step) Run(ctx context.Context, ex *caravan.Exchange, branches []Branch) error {
+func (p *Plan) Run(ctx context.Context, ex *caravan.Exchange) error {
+	s, branches := p.Step, p.Branches
 	if transaction.Of(ctx, ex) != nil {
 		return s.runWithin(ctx, ex, branches)
 	}
-	t := turn{Step: s, parent: ex, fork: ex.Fork(s.Key), branches: branches, copies: make([]origin.Copy, len(branches))}
+	t := turn{Plan: p, parent: ex, fork: ex.Fork(s.Key), copies: make([]origin.Copy, len(branches))}
 	memo := split.MemoOf(ctx, ex)
 	if !s.Repeatable && !memo.IsBlank() {
-		t.ledger = t.newLedger(memo)
-		if err := t.ledger.read(ctx); err != nil {
+		var err error
+		if t.ledger, err = readLedger(ctx, memo, ex, t.fork.Visit()); err != nil {
 			return s.Handler.Abandon(ctx, ex, s.Name, err)
 		}
 	}
@@ -99,6 +105,7 @@ func (s *Step) Run(ctx context.Context, ex *caravan.Exchange, branches []Branch)
 	}
 
 	if t.changesNothing(ends) {
+		t.noteLate(ctx, ends)
 		ex.SetProperty(caravan.PropertyMissingResults, nil)
 		return nil
 	}
@@ -110,12 +117,13 @@ func (s *Step) Run(ctx context.Context, ex *caravan.Exchange, branches []Branch)
 	if failure != nil {
 		return failure
 	}
+	t.noteLate(ctx, ends)
 	return t.gather(ctx, ends)
 }
 
 // runSideBySide has its own copy of the turn, which otherwise stays off the heap.
 func (t turn) runSideBySide(ctx, timed context.Context) []end {
-	ends := make([]end, len(t.branches))
+	ends := make([]end, len(t.Branches))
 	var halted atomic.Bool
 	group := fanout.New(min(t.Workers, len(ends)), func(i int) {
 		if !halted.Load() {
@@ -136,19 +144,19 @@ func (t *turn) haltsAt(ctx context.Context, e end) bool {
 }
 
 func (t *turn) runBranch(ctx, timed context.Context, i int) end {
-	branch := t.branches[i]
+	branch := t.Branches[i]
 	if earlier, finished := t.ledger.finishedEarlier(branch.Name); finished {
 		return end{finished: true, passed: !earlier.Failed}
 	}
 	ex := &t.copies[i].Exchange
-	t.fork.Branch(ex, branch.Name, i, i == len(t.branches)-1)
+	t.fork.Branch(ex, branch.Name, i, i == len(t.Branches)-1)
 	err := branch.Steps(t.copies[i].At(timed, branch.Entrance, t.parent), ex)
 	if err != nil && ctx.Err() == nil && timed.Err() != nil && !errorhandler.IsConcluded(ex, err) {
 		err = t.timeOut(origin.AtPart(ctx, branch.Entrance, t.parent), ex, err)
 	}
 	e := end{finished: err == nil, passed: err == nil && ex.Failure() == t.parent.Failure(), ex: ex, err: err}
 	if e.finished && t.ledger.isEager() {
-		entry := t.entryOf(i, e)
+		entry := t.entryOf(ctx, i, e, t.parent.Message())
 		if t.ledger.addAndWrite(ctx, branch.Name, entry); !t.ledger.isBroken() {
 			t.markIfKept(i, ex, entry)
 		}
@@ -165,8 +173,8 @@ func (t *turn) timeOut(ctx context.Context, ex *caravan.Exchange, interruption e
 	return t.Handler.Reject(t.Name, t.Key, ErrTimeout)(ctx, ex)
 }
 
-// changesNothing reports the usual end: all branches have passed, there is nothing
-// to record, and the result is the message as it came.
+// changesNothing reports the usual end: all branches have passed, there is no
+// ledger, and the result is the message as it came.
 func (t *turn) changesNothing(ends []end) bool {
 	if t.ledger != nil || len(ends) == 0 || slices.ContainsFunc(ends, func(e end) bool { return !e.passed }) {
 		return false
@@ -215,7 +223,7 @@ func (t *turn) failure(ctx context.Context, ends []end) error {
 	case t.StopOnException:
 		verdict.Cause, verdict.CutShort = fmt.Errorf("stopped by StopOnException, at %w", verdict.Cause), true
 	default:
-		verdict.Cause = fmt.Errorf("%d of %d branches failed, the last of them %w", failed, len(t.branches), verdict.Cause)
+		verdict.Cause = fmt.Errorf("%d of %d branches failed, the last of them %w", failed, len(t.Branches), verdict.Cause)
 	}
 	return t.Handler.Escalate(t.parent, t.Name, verdict)
 }
@@ -230,16 +238,21 @@ func (t *turn) record(ctx context.Context, memo split.Memo, ends []end, comesAga
 		return nil
 	}
 	if t.ledger == nil {
-		t.ledger = t.newLedger(memo)
+		t.ledger = newLedger(memo, t.parent, t.fork.Visit())
 	}
 	for i, e := range ends {
 		if e.finished && e.ex != nil {
-			entry := t.entryOf(i, e)
-			t.ledger.add(t.branches[i].Name, entry)
-			t.markIfKept(i, e.ex, entry)
+			t.enter(ctx, t.ledger, i, e, t.parent.Message())
 		}
 	}
 	return t.ledger.write(ctx)
+}
+
+// enter adds a finished branch to a ledger that is not eager.
+func (p *Plan) enter(ctx context.Context, l *ledger, i int, e end, start caravan.Message) {
+	entry := p.entryOf(ctx, i, e, start)
+	l.add(p.Branches[i].Name, entry)
+	p.markIfKept(i, e.ex, entry)
 }
 
 func (t *turn) gather(ctx context.Context, ends []end) error {
@@ -255,7 +268,7 @@ func (t *turn) gather(ctx context.Context, ends []end) error {
 			if err != nil {
 				return t.Handler.Abandon(ctx, t.parent, t.Name, err)
 			}
-			fold.Add(result, t.ledger.earlier[t.branches[i].Name].Carried)
+			fold.Add(result, t.ledger.earlier[t.Branches[i].Name].Carried)
 		}
 	}
 	return split.Gather(ctx, t.Handler, t.Name, t.parent, &fold, missing)

@@ -1,6 +1,7 @@
 package multicast
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/aggregate"
+	"github.com/caravan/caravan/errorhandler"
 	"github.com/caravan/caravan/internal/codec"
 	"github.com/caravan/caravan/internal/progress"
 )
@@ -34,21 +36,27 @@ type lostBody struct{}
 
 func (lostBody) Open() (io.ReadCloser, error) { return nil, errResultLost }
 
-func (t *turn) entryOf(i int, e end) entry {
+// entryOf takes the message that the branch started with.
+func (p *Plan) entryOf(ctx context.Context, i int, e end, start caravan.Message) entry {
 	if !e.passed {
 		return entry{Failed: true}
 	}
-	if t.Strategy == aggregate.UseOriginal() {
+	if p.Strategy == aggregate.UseOriginal() {
 		return entry{}
 	}
 	limit := largestResult
-	if t.parent.IsPart() {
+	if e.ex.IsPart() {
 		limit = largestPartResult
 	}
-	if t.Strategy == aggregate.UseLatest() && i < len(t.branches)-1 {
+	if p.Strategy == aggregate.UseLatest() && i < len(p.Branches)-1 {
 		limit = largestPartResult // it is needed only if all later branches fail
 	}
-	return entry{Result: t.store(e.ex, limit), Carried: e.ex.Bearing().Carried}
+	kept := entry{Carried: e.ex.Bearing().Carried}
+	_ = errorhandler.Call(ctx, e.ex, func(context.Context, *caravan.Exchange) error { // a value that panics is one that cannot be kept
+		kept.Result = p.store(e.ex, start, limit)
+		return nil
+	})
+	return kept
 }
 
 const propertyKept = "CamelBranchKept"
@@ -56,31 +64,31 @@ const propertyKept = "CamelBranchKept"
 // IsKept reports whether ex is a branch that has ended, and whose message can do without running it when it comes again.
 func IsKept(ex *caravan.Exchange) bool { return ex.Property(propertyKept) != nil }
 
-func (t *turn) markIfKept(i int, ex *caravan.Exchange, e entry) {
-	unneeded := t.Strategy == aggregate.UseOriginal() || t.Strategy == aggregate.UseLatest() && i < len(t.branches)-1
+func (p *Plan) markIfKept(i int, ex *caravan.Exchange, e entry) {
+	unneeded := p.Strategy == aggregate.UseOriginal() || p.Strategy == aggregate.UseLatest() && i < len(p.Branches)-1
 	if ex.Unit().Durable() && (e.Result != nil || unneeded) {
 		ex.SetProperty(propertyKept, true)
 	}
 }
 
 // store returns nil for a result that cannot be kept.
-func (t *turn) store(ex *caravan.Exchange, limit int) *storedResult {
+func (p *Plan) store(ex *caravan.Exchange, start caravan.Message, limit int) *storedResult {
 	var changed codec.Headers
 	for name, value := range ex.Headers() {
-		if !isSame(value, t.parent.Header(name)) {
+		if !isSame(value, start.Header(name)) {
 			changed = append(changed, codec.Header{Name: name, Value: value})
 		}
 	}
-	for name := range t.parent.Headers() {
+	for name := range start.Headers() {
 		if ex.Header(name) == nil {
 			changed = append(changed, codec.Header{Name: name})
 		}
 	}
 	var stored storedResult
 	var headersErr, bodyErr error
-	stored.Headers, headersErr = t.codec.EncodeHeaders(changed.All())
-	if !isSame(ex.Body(), t.parent.Body()) {
-		stored.Type, stored.Body, bodyErr = t.encodeBody(ex.Body(), limit)
+	stored.Headers, headersErr = p.codec.EncodeHeaders(changed.All())
+	if !isSame(ex.Body(), start.Body()) {
+		stored.Type, stored.Body, bodyErr = p.encodeBody(ex.Body(), limit)
 	}
 	if errors.Join(headersErr, bodyErr) != nil || len(stored.Headers)+len(stored.Body) > limit {
 		return nil
@@ -116,7 +124,7 @@ func isSame(a, b any) bool {
 
 // resultOf returns the result of a branch that finished in an earlier turn.
 func (t *turn) resultOf(i int) (caravan.Message, error) {
-	stored, result := t.ledger.earlier[t.branches[i].Name].Result, t.parent.Message()
+	stored, result := t.ledger.earlier[t.Branches[i].Name].Result, t.parent.Message()
 	switch {
 	case stored != nil:
 	case t.Strategy == aggregate.UseOriginal(), t.Strategy == aggregate.UseLatest():

@@ -29,7 +29,7 @@ func isPlain(name string, value any) bool {
 
 func (s *Seal) storeProperties(ctx context.Context, ex *caravan.Exchange, o *Origin) (err error) {
 	part := o.Part
-	ex, part.Unstored = Readable(ex)
+	ex, part.Unstored = readable(ex)
 	var plain, private codec.Headers
 	values, room := s.state.Codec(), mostProperties
 	for name, value := range ex.Properties() {
@@ -54,9 +54,9 @@ func (s *Seal) storeProperties(ctx context.Context, ex *caravan.Exchange, o *Ori
 	return err
 }
 
-// Readable returns a copy of ex whose properties can all be read, and the names of those
+// readable returns a copy of ex whose properties can all be read, and the names of those
 // that it lacks, which a replay could not restore.
-func Readable(ex *caravan.Exchange) (_ *caravan.Exchange, lacks []string) {
+func readable(ex *caravan.Exchange) (_ *caravan.Exchange, lacks []string) {
 	ex = ex.Copy()
 	missing, _ := ex.Property(propertyMissing).([]string)
 	ex.SetProperty(propertyMissing, nil)

@@ -42,8 +42,15 @@ func (s *Split) Recall(part int, name string) []byte {
 	return s.memos[part][name]
 }
 
-// HasMemos reports, at little cost, whether [Split.Recall] could find anything.
-func (s *Split) HasMemos() bool { return s.hasMemos.Load() }
+// HasMemos reports whether [Split.Recall] could find anything for a part. It takes no lock while no part has a memo.
+func (s *Split) HasMemos(part int) bool {
+	if !s.hasMemos.Load() {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.memos[part]) > 0
+}
 
 // AnyMemo reports whether a note is that of a split, and may have a memo that matches, at any depth.
 func AnyMemo(note caravan.Note, matches func(memo caravan.Note) bool) bool {
@@ -71,6 +78,7 @@ func (s *Split) openMemos(finished spans) (open []storedMemo) {
 			open = append(open, storedMemo{part, name, value})
 		}
 	}
+	s.hasMemos.Store(len(open) > 0)
 	slices.SortFunc(open, func(a, b storedMemo) int { return cmp.Or(cmp.Compare(a.Part, b.Part), cmp.Compare(a.Name, b.Name)) })
 	return open
 }

@@ -25,13 +25,12 @@ func MemoOf(ctx context.Context, ex *caravan.Exchange) Memo {
 // InSplit reports whether the memo goes with the progress of a split.
 func (m Memo) InSplit() bool { return m.enclosing != nil }
 
-// IsBlank reports, at little cost, that nothing can have been written. A message
-// that is not durable passes a step again only after a failure.
+// IsBlank reports, at little cost, that nothing can have been written.
 func (m Memo) IsBlank() bool {
 	if m.InSplit() {
-		return !m.progress.HasMemos()
+		return !m.progress.HasMemos(m.part())
 	}
-	return !m.ex.Unit().Durable() && m.ex.Property(caravan.PropertyExceptionCaught) == nil
+	return !m.ex.Unit().MayHaveNotes()
 }
 
 // Read returns a value, or none.
