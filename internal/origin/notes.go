@@ -19,9 +19,9 @@ var ErrSealed = errors.New("the results of its finished branches or committed st
 // noteKinds start the names of notes. The id of the exchange that wrote one follows.
 var noteKinds = []string{progress.NotePrefix, transaction.NotePrefix, "send/", "branches/", "balance/"}
 
-// notesOf leaves out the notes of parts whose split has a note, as those parts will not run again.
+// notesOf leaves out the notes of finished parts, which will not run again.
 func notesOf(ctx context.Context, ex *caravan.Exchange) (notes []caravan.Note, err error) {
-	var splits []string
+	var splits []func(id string) (finished bool)
 	for _, kind := range noteKinds {
 		listed, err := ex.Unit().Journal().List(ctx, kind+ex.ID()+"-")
 		if err != nil {
@@ -29,10 +29,10 @@ func notesOf(ctx context.Context, ex *caravan.Exchange) (notes []caravan.Note, e
 		}
 		for _, note := range listed {
 			id := strings.TrimPrefix(note.Name, kind)
-			if !slices.ContainsFunc(splits, func(split string) bool { return strings.HasPrefix(id, split) }) {
+			if !slices.ContainsFunc(splits, func(finished func(string) bool) bool { return finished(id) }) {
 				notes = append(notes, note)
 				if kind == progress.NotePrefix {
-					splits = append(splits, id+"-")
+					splits = append(splits, progress.FinishedIn(note))
 				}
 			}
 		}
