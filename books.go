@@ -1,6 +1,7 @@
 package caravan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -15,6 +16,8 @@ type books struct {
 	unflushed []Flusher
 	parts     PartCounts
 	whenEnded []*func(Outcome)
+	hasLetter bool // see NoteLetter
+	letterErr error
 
 	// A Flush must not return while another is still writing. That may take long, so
 	// this is no mutex, which would keep time from passing in a test.
@@ -80,6 +83,7 @@ func (u *Unit) Flush(ctx context.Context) (err error) {
 		if b.flushed != nil {
 			close(b.flushed)
 		}
+		err = cmp.Or(err, b.flushErr) // a copy may have lost its letter meanwhile
 		b.flushing, b.flushed, b.flushErr = false, nil, err
 	}()
 	for _, f := range due {
@@ -132,16 +136,19 @@ func (u *Unit) HoldsOthers() bool {
 	return len(b.whenEnded) > 0
 }
 
-// End is for the engine. It calls what [Unit.WhenEnded] was given.
+// End is for the engine. It calls what [Unit.WhenEnded] was given, and passes on a lost letter; see [Unit.NoteLetter].
 func (u *Unit) End(outcome Outcome) {
 	b := u.books.Load()
 	if b == nil {
 		return
 	}
 	b.mu.Lock()
-	due := b.whenEnded
+	due, lost := b.whenEnded, b.lostLetter()
 	b.whenEnded = nil
 	b.mu.Unlock()
+	if lost != nil {
+		u.failSenders(lost)
+	}
 	for _, f := range due {
 		(*f)(outcome)
 	}

@@ -96,7 +96,7 @@ func (ex *Exchange) Detach() {
 
 func (u *Unit) beside() *Unit {
 	u.id() // which is then in its input
-	return &Unit{input: u.input, lifetime: u.lifetime, main: u.Main()}
+	return &Unit{input: u.input, lifetime: u.lifetime, main: u.Main(), sender: u}
 }
 
 // IsBranch reports whether a [Fork] made the exchange.

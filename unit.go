@@ -32,6 +32,7 @@ type Unit struct {
 	madeID   sync.Once
 	lifetime context.Context
 	main     *Unit // nil unless this one runs beside it
+	sender   *Unit // that made this copy, and waits for it
 	shared   atomic.Value
 	books    atomic.Pointer[books] // nil until a step has something to enter
 }

@@ -173,6 +173,7 @@ func (r *recovery) conclude(ctx context.Context, ruleErr error) error {
 			if interruption := r.addFault(ctx, failure, fmt.Errorf("the dead letter could not be written: %w", err)); interruption != nil {
 				return interruption
 			}
+			r.ex.Unit().NoteLetter(err)
 		}
 	}
 	failure.Outcome = outcome
@@ -219,6 +220,7 @@ func (r *recovery) report(ctx context.Context, failure *caravan.Failure) error {
 		r.log(ctx, exhausted, "Step failed")
 		return failure
 	}
+	r.ex.Unit().NoteLetter(nil)
 	r.ex.Stop()
 	return nil
 }

@@ -29,6 +29,7 @@ type Completion struct {
 // they serve the routes that have none of their own, once for each input.
 //
 // They cannot change what became of the message: their failure is logged and counted.
+// But the source stays if they send a copy whose dead letter cannot be written.
 // They do not run for a message that was interrupted, or went to a retry channel.
 func OnCompletion() *Completion {
 	c := &Completion{site: callSite()}

@@ -60,7 +60,8 @@ func (s *scope) unlessHandedOver(steps caravan.Processor) caravan.Processor {
 		ex.SetFailure(failure)
 		ex.SetProperty(caravan.PropertyExceptionCaught, failure.Cause)
 		ex.RestoreOriginal()
-		if err := p.complete(ctx, ex, note); err != nil {
+		err := p.complete(ctx, ex, note)
+		if ex.Unit().NoteLetter(err); err != nil {
 			ex.SetFailure(nil)
 			return r.handler.Abandon(ctx, ex, failure.Step, fmt.Errorf("%w; then the dead letter could not be written: %w", failure.Cause, err))
 		}

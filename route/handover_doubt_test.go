@@ -2,7 +2,6 @@ package route_test
 
 import (
 	"context"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -53,9 +52,7 @@ func TestLetterInDoubtIsNotWithdrawnByALaterRefusal(t *testing.T) {
 						time.Sleep(time.Minute)
 						r.replayAll()
 						r.wantBodies("posted", "a")
-						if !strings.HasPrefix(place, "tap") { // whose failure is not its input's
-							wantError(t, refused, refusal, "may have arrived")
-						}
+						wantError(t, refused, refusal, "may have arrived")
 						equal(t, "settled", r.tray.settled, true)
 					})
 				})

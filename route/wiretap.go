@@ -12,7 +12,8 @@ import (
 
 // WireTap sends a copy of the message to an endpoint, named as in [Steps.ToD], while
 // the route goes on. The copy has its own error handling, and its failure does not
-// fail the message. The source is settled only once the copy is done.
+// fail the message. The source is settled only once the copy is done, and stays if
+// the copy's dead letter cannot be written.
 func (s *Steps[B]) WireTap(template string, options ...VerbOption) B {
 	return s.add(wireTapStep{template, options}, callSite())
 }

@@ -65,6 +65,7 @@ func (m *message) detach(step context.Context) (done func()) {
 		if ctx, leave, ok := m.to.Detach(step); ok {
 			m.ctx = ctx
 			m.ex.Unit().Begin(ctx)
+			m.ex.Unit().CutLoose()
 			return func() {
 				q.detached.Add(-1)
 				leave()

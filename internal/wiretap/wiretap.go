@@ -104,8 +104,8 @@ func (c *tapped) run() {
 	c.failed = c.err == nil && c.ex.Failure() != before
 }
 
-// Flush waits for the copy. Only one that was cut off, or whose dead letter may be
-// lost, keeps the input from being settled.
+// Flush waits for the copy. It fails for one that was cut off. One whose dead letter
+// may be lost fails the input when its unit ends.
 func (c *tapped) Flush(ctx context.Context) error {
 	<-c.done
 	unit := c.ex.Unit()
@@ -118,11 +118,13 @@ func (c *tapped) Flush(ctx context.Context) error {
 	case c.err != nil && stop.Explains(c.ctx, c.err) != nil:
 		unit.End(caravan.Interrupted)
 		return stop.Explains(c.ctx, c.err)
-	}
-	unit.End(caravan.Failed)
-	if c.failed {
+	case errors.Is(flushErr, caravan.ErrInterrupted): // a copy of the copy
+		unit.End(caravan.Interrupted)
 		return flushErr
 	}
-	c.tap.Lost(ctx, c.ex, err)
+	unit.End(caravan.Failed)
+	if err != nil {
+		c.tap.Lost(ctx, c.ex, err)
+	}
 	return nil
 }
