@@ -17,5 +17,12 @@ func (o *Origin) binding(what string) []byte {
 	return []byte(bound)
 }
 
+func (o *Origin) propertiesBinding() []byte {
+	if o.Part.Unbound {
+		return nil
+	}
+	return o.binding("properties") // unlike the name of a note, it has no slash
+}
+
 // asStored replaces each byte that is not UTF-8, as JSON does in [Origin.Text].
 func asStored(text string) string { return string([]rune(text)) }

@@ -10,7 +10,10 @@ import (
 	"github.com/caravan/caravan"
 )
 
-const formatVersion = 2
+const (
+	formatVersion = 2
+	unboundFormat = 1 // sealed its properties with no binding
+)
 
 // routePrefix starts the origin of a message that another program has stored,
 // which knows no more than the id of its route.
@@ -50,6 +53,9 @@ type Part struct {
 	Sealed      []byte   `json:"sealed,omitempty"`
 	SealedNames []string `json:"sealedNames,omitempty"`
 	Unstored    []string `json:"unstored,omitempty"` // properties that could not be written
+
+	// Unbound says that Sealed is from format 1. A retry hands it on as it is, since that engine may lack the secret.
+	Unbound bool `json:"unbound,omitempty"`
 }
 
 // wholeID returns the id of the message or, for a part, of its split.
@@ -67,7 +73,7 @@ func (o Origin) Text() string {
 	return string(text)
 }
 
-// Parse reads what [Origin.Text] wrote.
+// Parse reads what [Origin.Text] wrote, in this format or an earlier one.
 func Parse(text string) (Origin, error) {
 	var o Origin
 	if id, ok := strings.CutPrefix(text, routePrefix); ok {
@@ -82,6 +88,9 @@ func Parse(text string) (Origin, error) {
 		return o, fmt.Errorf("the message's origin has format %d, from a newer version of Caravan; this one reads up to %d", o.Version, formatVersion)
 	case err != nil || o.Key == "" || o.MessageID == "" || o.Part != nil && o.Part.Index < 0:
 		return o, errors.New("the message's origin is damaged")
+	}
+	if o.Version == unboundFormat && o.Part != nil {
+		o.Part.Unbound = true
 	}
 	return o, nil
 }

@@ -14,9 +14,6 @@ import (
 // propertyMissing lists the properties of a replay that could not be restored.
 const propertyMissing = "CamelPropertiesMissing"
 
-// boundProperties tells sealed properties from sealed notes, whose names have a slash.
-const boundProperties = "properties"
-
 // isPlain reports whether a property is the engine's, and can be no secret. A replay
 // that lacks the secret still finds its way by these.
 func isPlain(name string, value any) bool {
@@ -49,7 +46,7 @@ func (s *Seal) storeProperties(ctx context.Context, ex *caravan.Exchange, o *Ori
 	part.Properties, _ = values.EncodeHeaders(plain.All()) // each has just been encoded
 	if len(private) > 0 {
 		encoded, _ := values.EncodeHeaders(private.All())
-		part.Sealed, err = s.close(ctx, encoded, o.binding(boundProperties))
+		part.Sealed, err = s.close(ctx, encoded, o.propertiesBinding())
 	}
 	return err
 }
@@ -81,7 +78,7 @@ func (s *Seal) restoreProperties(ctx context.Context, ex *caravan.Exchange, o *O
 	part := o.Part
 	var private []byte
 	if part.Sealed != nil {
-		if private, err = s.open(ctx, part.Sealed, o.binding(boundProperties)); err != nil {
+		if private, err = s.open(ctx, part.Sealed, o.propertiesBinding()); err != nil {
 			return err
 		}
 	}
