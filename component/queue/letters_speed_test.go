@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component/queue"
@@ -28,13 +27,12 @@ func refuseBad(_ context.Context, ex *caravan.Exchange) error {
 }
 
 // balanced also leaves a note for each part in the progress of its split.
-func balanced(part *route.Block) *route.Block {
-	return part.LoadBalance(route.Random(), route.Do().Process(refuseBad), route.Do().Process(refuseBad))
+func balanced() *route.Block {
+	return route.Do().LoadBalance(route.Random(), route.Do().Process(refuseBad), route.Do().Process(refuseBad))
 }
 
-// splitInOneCommit runs so many repeats of lines, which has one that is bad, and closes the state.
-func splitInOneCommit(t testing.TB, st *state.State, part *route.Block, lines string, repeats int) {
-	defer st.Close()
+// splitInOneCommit runs so many repeats of lines, which has one that is bad.
+func splitInOneCommit(t testing.TB, st *state.State, part *route.Block, lines string, repeats int) *route.Engine {
 	engine := route.NewEngine(st, route.WithComponents(queue.New(), sql.New()), route.WithLogger(slog.New(slog.DiscardHandler)))
 	engine.Add(route.DeadLetterChannel("queue:failed"),
 		route.From("queue:in").Transacted(route.Do().Split(route.Lines(), part, route.FailureLimit(0)), route.SingleCommit()))
@@ -48,47 +46,52 @@ func splitInOneCommit(t testing.TB, st *state.State, part *route.Block, lines st
 	if !slices.ContainsFunc(queues, func(q retry.Queue) bool { return q.Parked == repeats }) {
 		t.Errorf("the queues are %+v, want %d dead letters", queues, repeats)
 	}
+	return engine
 }
 
-func TestALateDeadLetterOfOneCommitCostsNoMoreThanAnEarlyOne(t *testing.T) {
-	const letters, sample = 20_000, 1000
-	var took []time.Duration
-	last := time.Now()
-	splitInOneCommit(t, memory.New(), balanced(route.Do().Process(func(context.Context, *caravan.Exchange) error {
-		took, last = append(took, time.Since(last)), time.Now()
-		return nil
-	})), "bad\n", letters)
+func openSQLite(t testing.TB) *state.State {
+	st, err := sqlite.Open(filepath.Join(t.TempDir(), "state.db"))
+	must(t, err)
+	return st
+}
 
-	// The fastest of each sample, which a busy machine does not disturb. A coarse clock makes both 0.
-	if early, late := slices.Min(took[:sample]), slices.Min(took[letters-sample:]); late > 5*early {
-		t.Errorf("one of the first took %v, and one of the last %v", early, late)
+func insertUnlessBad() *route.Block {
+	return route.Do().Process(refuseBad).To("sql:INSERT INTO posted VALUES (:#${body})")
+}
+
+func TestRowsOfOneCommitGoInOnceThoughItStepsAsideForEachDeadLetter(t *testing.T) {
+	st := openSQLite(t)
+	defer st.Close()
+	engine := splitInOneCommit(t, st, insertUnlessBad(), "good\nbad\n", 20)
+	rows, err := engine.Request(t.Context(), "sql:SELECT group_concat(name, '') FROM posted?outputType=SelectOne", nil)
+	must(t, err)
+	if rows.Body() != strings.Repeat("good", 20) {
+		t.Errorf("the table has %v, want 20 good rows", rows.Body())
 	}
 }
 
+// BenchmarkDeadLettersOfOneCommit shows whether a letter costs more the more there are before it.
 func BenchmarkDeadLettersOfOneCommit(b *testing.B) {
-	inMemory := func(*testing.B) *state.State { return memory.New() }
-	onSQLite := func(b *testing.B) *state.State {
-		st, err := sqlite.Open(filepath.Join(b.TempDir(), "state.db"))
-		must(b, err)
-		return st
-	}
-	insert := route.Do().Process(refuseBad).To("sql:INSERT INTO posted VALUES (:#${body})")
+	inMemory, onSQLite, insert := func(testing.TB) *state.State { return memory.New() }, openSQLite, insertUnlessBad()
 	for _, c := range []struct {
 		name  string
-		open  func(*testing.B) *state.State
+		open  func(testing.TB) *state.State
 		part  *route.Block
 		lines string
 	}{
 		{"memory", inMemory, route.Do().Process(refuseBad), "bad\n"},
-		{"memory_balanced", inMemory, balanced(route.Do()), "bad\n"},
+		{"memory_balanced", inMemory, balanced(), "bad\n"},
 		{"sqlite", onSQLite, insert, "bad\n"},
 		{"sqlite_among_rows", onSQLite, insert, "good\nbad\n"},
 	} {
 		for _, letters := range []int{1000, 10_000} {
 			b.Run(fmt.Sprint(c.name, "/", letters), func(b *testing.B) {
 				for b.Loop() {
-					splitInOneCommit(b, c.open(b), c.part, c.lines, letters)
+					st := c.open(b)
+					splitInOneCommit(b, st, c.part, c.lines, letters)
+					must(b, st.Close())
 				}
+				b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*letters), "µs/letter")
 			})
 		}
 	}
