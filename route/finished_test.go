@@ -158,6 +158,17 @@ func TestPartsWithDifferentRecipientsRememberTheirOwn(t *testing.T) {
 	equal(t, "sends", []int{len(r.bodies("a")), len(r.bodies("b")), len(r.bodies("c"))}, []int{2, 1, 1})
 }
 
+func TestTheLetterOfABranchLacksTheNotesOfThePartAroundIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newQueueRig(t, "m", parking(), route.From("tray:in").Split(route.Lines(), route.Do().
+			Loop(route.Constant(400), route.Do().Multicast(sendTo("mock:a"), sendTo("mock:b"))).
+			Multicast(route.Do().Process(failing(errDown).Process).To("mock:posted"), sendTo("mock:other"))))
+		r.runUntilEnd()
+		r.replayAll()
+		r.wantBodies("posted", "m")
+	})
+}
+
 func TestBranchesOfACalledRoutesCompletionAreNotRepeated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newQueueRig(t, nil, parking(), route.From("direct:in").To("direct:called").Process(failing(errDown).Process).To("mock:after"),

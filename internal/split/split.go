@@ -5,6 +5,7 @@ package split
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/aggregate"
@@ -73,13 +74,17 @@ func (s *Step) progressOrigin(ctx context.Context, ex *caravan.Exchange) progres
 	return progress.Origin{Splitter: s.Splitter.Name(), Steps: withStep(ctx, s.Key), Exists: s.Exists}
 }
 
-// InnerProgress returns what the splits of a part have finished, which its journal does not say.
+// InnerProgress returns what a part, or a branch of one, has finished, which its journal does not say.
 func InnerProgress(ctx context.Context, part *caravan.Exchange) []caravan.Note {
 	outer := enclosingOf(ctx, part)
 	if outer == nil {
 		return nil
 	}
-	return outer.progress.InnerNotes(part.Index())
+	prefix := part.ID() + "-"
+	return slices.DeleteFunc(outer.progress.InnerNotes(part.Index()), func(note caravan.Note) bool {
+		_, id, _ := strings.Cut(note.Name, "/")
+		return !strings.HasPrefix(id, prefix) // a branch has no use for those of its part or its siblings
+	})
 }
 
 // Process splits the exchange, which itself stays as it is unless there is a strategy.
