@@ -190,7 +190,7 @@ func (r *retrier) deadLetter(ctx context.Context, ex *caravan.Exchange) (caravan
 		return caravan.Failed, nil
 	}
 	if note, found := r.again.program.noteOn(ctx, ex); found { // it has failed ahead of its steps
-		return note.Outcome, r.again.program.complete(ctx, ex, note)
+		return note.Outcome, r.again.program.resendLetter(ctx, ex, note)
 	}
 	letter, replayable, err := newLetter(ctx, ex, r.again)
 	if err != nil {

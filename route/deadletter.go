@@ -69,7 +69,7 @@ func (o outlet) deadLetter(ctx context.Context, ex *caravan.Exchange) (caravan.O
 		return caravan.Failed, nil
 	}
 	if note, found := o.program.noteOn(ctx, ex); found { // it has failed ahead of its steps
-		return note.Outcome, o.program.complete(ctx, ex, note)
+		return note.Outcome, o.program.resendLetter(ctx, ex, note)
 	}
 	letter, _, err := newLetter(ctx, ex, o)
 	if err != nil {

@@ -43,7 +43,7 @@ func TestALetterPassesOverTheRowsThatItsUnfinishedPartsCommitted(t *testing.T) {
 func TestALetterLeavesOutTheNotesOfItsFinishedParts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		noting := func(ctx context.Context, ex *caravan.Exchange) error {
-			return ex.Unit().Journal().Write(ctx, caravan.Note{Name: "send/" + ex.Visit("file"), Value: []byte(fmt.Sprint(ex.Body()))})
+			return ex.Unit().Journal().Write(ctx, caravan.Note{Name: "send/" + ex.Visit("file"), Value: fmt.Append(nil, ex.Body())})
 		}
 		r := newQueueRig(t, "a,b\nc,bad,d", parking(), route.From("tray:in").To("direct:parts"),
 			route.From("direct:parts").ErrorHandler(route.NoErrorHandler()).Split(route.Lines(), route.Do().

@@ -60,7 +60,7 @@ func (s *scope) unlessHandedOver(steps caravan.Processor) caravan.Processor {
 		ex.SetFailure(failure)
 		ex.SetProperty(caravan.PropertyExceptionCaught, failure.Cause)
 		ex.RestoreOriginal()
-		err := p.complete(ctx, ex, note)
+		err := p.resendLetter(ctx, ex, note)
 		if ex.Unit().NoteLetter(err); err != nil {
 			ex.SetFailure(nil)
 			return r.handler.Abandon(ctx, ex, failure.Step, fmt.Errorf("%w; then the dead letter could not be written: %w", failure.Cause, err))
@@ -102,8 +102,8 @@ func isRefusal(err error) bool {
 		(errorhandler.IsPermanent(err) || errors.Is(err, component.ErrFull) || errors.Is(err, component.ErrTooLarge))
 }
 
-// complete is for a note that was there already. No refusal withdraws that, as it says nothing of the earlier try.
-func (p *program) complete(ctx context.Context, ex *caravan.Exchange, note handover.Note) error {
+// resendLetter is for a note that was there already. No refusal withdraws that, as it says nothing of the earlier try.
+func (p *program) resendLetter(ctx context.Context, ex *caravan.Exchange, note handover.Note) error {
 	err := p.sendLetter(ctx, ex, note)
 	if isRefusal(err) {
 		return fmt.Errorf("%w; an earlier try may have arrived, so the message does not run until the channel takes its letter", err)

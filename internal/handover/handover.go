@@ -64,7 +64,7 @@ type book struct {
 	ends sync.Once
 
 	mu    sync.Mutex
-	notes btree.Map[string, Note] // by the id of their message, in order, as a single commit keeps those of all its parts
+	notes btree.Map[string, Note] // by the id of their message; ordered, to find those beneath one among many
 	sent  map[string]bool         // those that the journal still has as unsent
 	spent []caravan.Note          // removals that the journal has yet to get
 }

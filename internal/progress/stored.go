@@ -107,7 +107,8 @@ func revisedID(id string, revision int) string {
 	return id + editMark + strconv.Itoa(revision)
 }
 
-// IDBeforeEdits undoes [IDAfterEdits], however often that was applied.
+// IDBeforeEdits undoes [IDAfterEdits], however often that was applied. It also shortens
+// an id that only looks edited, so two messages may give the same.
 func IDBeforeEdits(id string) string {
 	for {
 		numberless := strings.TrimRight(id, "0123456789")

@@ -16,8 +16,8 @@ func (t *Transaction) WriteWithReports(note caravan.Note) error {
 		}
 	}
 	if t.lost == nil && (parts > 1 || parts == 1 && t.progress == nil) {
-		if t.conn != nil && t.db.Gate != nil && t.fence() != nil {
-			t.disconnect() // the write needs SQLite's lock, and the block would only idle out its turn
+		if t.locksOutJournal() {
+			t.disconnect() // now, rather than when tend finds that the write is waiting
 		}
 		t.unlock()
 		return t.unit.Journal().Write(t.chores, note)
@@ -27,6 +27,11 @@ func (t *Transaction) WriteWithReports(note caravan.Note) error {
 	t.keptNotes = append(t.keptNotes, note)
 	t.commit()
 	return t.lost
+}
+
+// locksOutJournal reports whether the transaction holds the lock of the SQLite file that the journal is in.
+func (t *Transaction) locksOutJournal() bool {
+	return t.conn != nil && t.db.Gate != nil && t.fence() != nil
 }
 
 // WhenRecorded has recorded called once the running part is committed with the progress
