@@ -205,6 +205,26 @@ func TestAResultThatCannotBeKeptStillKeepsItsBranchFromRunningAgain(t *testing.T
 	}
 }
 
+func TestTheHeadersOfALatestResultThatCannotBeKeptAreNeverLeftOutSilently(t *testing.T) {
+	large := route.Constant(strings.Repeat("x", 5<<10))
+	replayed := func(t *testing.T, last *route.Block) *rig {
+		r := newQueueRig(t, "m", parking(), route.From("tray:in").Split(route.Lines(), route.Do().
+			Multicast(sendTo("mock:a"), last).Process(failing(errDown).Process).SetBody(route.Header("h")).To("mock:after")))
+		r.runUntilEnd()
+		wantSealed(t, r.onlyEntry("failed"))
+		r.replayAll()
+		return r
+	}
+	t.Run("a large body", inBubble(func(t *testing.T) {
+		replayed(t, route.Do().SetBody(large).SetHeader("h", route.Constant(token))).wantBodies("after", token)
+	}))
+	t.Run("a large header", inBubble(func(t *testing.T) {
+		r := replayed(t, route.Do().SetHeader("h", large))
+		wantText(t, r.onlyEntry("failed").LastError, "route.Repeatable()")
+		r.wantBodies("after")
+	}))
+}
+
 func TestWhatAFinishedBranchOfAPartPolledIsSettledAndNotPolledAgain(t *testing.T) {
 	p := &pile{waiting: []string{"x", "y"}}
 	r := newPileRig(t, p, route.From("tray:in").Split(route.Lines(), route.Do().

@@ -27,6 +27,10 @@ type entry struct {
 	Failed  bool          `json:"failed,omitempty"` // and was dealt with
 	Result  *storedResult `json:"result,omitempty"`
 	Carried uint32        `json:"carried,omitempty"` // see [caravan.Bearing]
+
+	// With UseLatest a message can go on without the body of a result, but not without its headers.
+	Headers     []byte `json:"headers,omitempty"` // in the place of Result
+	HeadersLost bool   `json:"headersLost,omitempty"`
 }
 
 // HoldsResults reports whether a note is that of a multicast, and may have a body or a header in it.
@@ -36,7 +40,7 @@ func HoldsResults(note caravan.Note) bool {
 	}
 	doc, err := decode(note.Value)
 	for _, e := range doc.Finished {
-		if e.Result != nil && len(e.Result.Body)+len(e.Result.Headers) > 0 {
+		if len(e.Headers) > 0 || e.Result != nil && len(e.Result.Body)+len(e.Result.Headers) > 0 {
 			return true
 		}
 	}

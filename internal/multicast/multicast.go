@@ -264,7 +264,7 @@ func (t *turn) gather(ctx context.Context, ends []end) error {
 		case e.ex != nil:
 			fold.Add(e.ex.Message(), e.ex.Bearing().Carried)
 		default:
-			result, err := t.resultOf(i)
+			result, err := t.resultOf(i, !slices.ContainsFunc(ends[i+1:], func(later end) bool { return later.passed }))
 			if err != nil {
 				return t.Handler.Abandon(ctx, t.parent, t.Name, err)
 			}

@@ -2,7 +2,6 @@ package multicast
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -51,9 +50,9 @@ func (p *Plan) entryOf(ctx context.Context, i int, e end, start caravan.Message)
 	if p.Strategy == aggregate.UseLatest() && i < len(p.Branches)-1 {
 		limit = largestPartResult // it is needed only if all later branches fail
 	}
-	kept := entry{Carried: e.ex.Bearing().Carried}
+	kept := entry{Carried: e.ex.Bearing().Carried, HeadersLost: true}
 	_ = errorhandler.Call(ctx, e.ex, func(context.Context, *caravan.Exchange) error { // a value that panics is one that cannot be kept
-		kept.Result = p.store(e.ex, start, limit)
+		p.store(&kept, e.ex, start, limit)
 		return nil
 	})
 	return kept
@@ -71,9 +70,7 @@ func (p *Plan) markIfKept(i int, ex *caravan.Exchange, e entry) {
 	}
 }
 
-// store returns nil for a result that cannot be kept.
-func (p *Plan) store(ex *caravan.Exchange, start caravan.Message, limit int) *storedResult {
-	var changed codec.Headers
+func changedHeaders(ex *caravan.Exchange, start caravan.Message) (changed codec.Headers) {
 	for name, value := range ex.Headers() {
 		if !isSame(value, start.Header(name)) {
 			changed = append(changed, codec.Header{Name: name, Value: value})
@@ -84,16 +81,24 @@ func (p *Plan) store(ex *caravan.Exchange, start caravan.Message, limit int) *st
 			changed = append(changed, codec.Header{Name: name})
 		}
 	}
-	var stored storedResult
-	var headersErr, bodyErr error
-	stored.Headers, headersErr = p.codec.EncodeHeaders(changed.All())
+	return changed
+}
+
+// store puts as much of a result into its entry as can be kept and used.
+func (s *Step) store(e *entry, ex *caravan.Exchange, start caravan.Message, limit int) {
+	headers, err := s.codec.EncodeHeaders(changedHeaders(ex, start).All())
+	if err != nil || len(headers) > limit {
+		return
+	}
+	result := &storedResult{Headers: headers}
 	if !isSame(ex.Body(), start.Body()) {
-		stored.Type, stored.Body, bodyErr = p.encodeBody(ex.Body(), limit)
+		result.Type, result.Body, err = s.encodeBody(ex.Body(), limit)
 	}
-	if errors.Join(headersErr, bodyErr) != nil || len(stored.Headers)+len(stored.Body) > limit {
-		return nil
+	if e.HeadersLost = false; err == nil && len(headers)+len(result.Body) <= limit {
+		e.Result = result
+	} else if s.Strategy == aggregate.UseLatest() {
+		e.Headers = headers
 	}
-	return &stored
 }
 
 // encodeBody reads no more of a stream than shows it to be past the limit.
@@ -123,12 +128,13 @@ func isSame(a, b any) bool {
 }
 
 // resultOf returns the result of a branch that finished in an earlier turn.
-func (t *turn) resultOf(i int) (caravan.Message, error) {
-	stored, result := t.ledger.earlier[t.Branches[i].Name].Result, t.parent.Message()
+func (t *turn) resultOf(i int, isLatest bool) (caravan.Message, error) {
+	earlier := t.ledger.earlier[t.Branches[i].Name]
+	stored, result := earlier.Result, t.parent.Message()
 	switch {
 	case stored != nil:
-	case t.Strategy == aggregate.UseOriginal(), t.Strategy == aggregate.UseLatest():
-		return result.WithBody(lostBody{}), nil // which most routes never look at
+	case t.Strategy == aggregate.UseOriginal(), t.Strategy == aggregate.UseLatest() && (!earlier.HeadersLost || !isLatest):
+		stored, result = &storedResult{Headers: earlier.Headers}, result.WithBody(lostBody{}) // which most routes never look at
 	default:
 		return result, errResultLost
 	}
