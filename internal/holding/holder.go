@@ -166,8 +166,8 @@ func (h *Holder) open(ctx context.Context) (*ledger, error) {
 	return l, nil
 }
 
-// resume keeps the index of the last claim if nobody has written since, so that
-// a Send with no Run does not read all groups.
+// resume keeps the index of the last claim if nobody has written since, other than
+// to a journal, so that a Send with no Run does not read all groups.
 func (h *Holder) resume(ctx context.Context, claim *state.Claim) (*ledger, error) {
 	l := h.dormant
 	if h.dormant = nil; l == nil || string(l.storedHeader) != string(claim.Value()) {
@@ -175,7 +175,7 @@ func (h *Holder) resume(ctx context.Context, claim *state.Claim) (*ledger, error
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.claim = claim
+	l.claim, l.inherited = claim, l.header.Serial
 	return l, nil
 }
 

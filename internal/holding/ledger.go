@@ -31,6 +31,7 @@ type ledger struct {
 
 	mu           sync.Locker
 	claim        *state.Claim // changes only while nobody uses the holder
+	inherited    int64        // the serial when it was claimed
 	header       header
 	storedHeader []byte
 	policy       Policy
@@ -63,7 +64,7 @@ type group struct {
 	by       string
 	failures int32
 
-	// mayHaveNotes is false for most, whose journals then need no reading.
+	// mayHaveNotes is false for most that complete under this claim, whose journals then need no reading.
 	mayHaveNotes atomic.Bool
 }
 

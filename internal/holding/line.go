@@ -115,6 +115,9 @@ func (l *ledger) take() (_ *group, stored bool) {
 	g, _ := n.ready.PopMin()
 	n.members -= len(g.members)
 	n.running++
+	if g.ticket <= l.inherited { // any owner may have started it
+		g.mayHaveNotes.Store(true)
+	}
 	if n.moved != nil {
 		close(n.moved)
 		n.moved = nil

@@ -38,7 +38,7 @@ func load(ctx context.Context, h *Holder, claim *state.Claim) (l *ledger, err er
 			return nil, err
 		}
 	}
-	l.writtenSerial = l.header.Serial
+	l.writtenSerial, l.inherited = l.header.Serial, l.header.Serial
 
 	all, err := l.readLog(ctx)
 	if err != nil {
@@ -53,7 +53,6 @@ func load(ctx context.Context, h *Holder, claim *state.Claim) (l *ledger, err er
 		case len(g.members) == 0 || g.opening == place{}:
 			return nil, errDamaged
 		case g.ticket != 0:
-			g.mayHaveNotes.Store(true)
 			l.line.join(g.group)
 		default:
 			open = append(open, g)

@@ -264,3 +264,31 @@ func TestAnAggregateTakesUpEachMessageThatAResequenceHasLeftUnderOneKey(t *testi
 		t.Errorf("groups: %s", got)
 	}
 }
+
+func TestAnIndexThatIsKeptFindsTheJournalThatAnotherInstanceHasWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		st := newState(t)
+		one, other := newBench(t, st), newBench(t, st)
+		one.Run = func(context.Context, *Group) bool { return false }
+		one.mustAdd("1", 1, "a")
+
+		other.Run = func(ctx context.Context, g *Group) bool {
+			if err := g.Journal().Write(ctx, caravan.Note{Name: "progress", Value: []byte("half")}); err != nil {
+				t.Error(err)
+			}
+			return false
+		}
+		other.mustAdd("1", 1, "a repeat, which leaves the record's value as it is")
+
+		var progress []byte
+		one.Run = func(ctx context.Context, g *Group) bool {
+			progress, _ = g.Journal().Read(ctx, "progress")
+			return true
+		}
+		time.Sleep(afterFailure.First)
+		one.mustAdd("1", 1, "a repeat")
+		if left := storedNotes(t, st); string(progress) != "half" || len(left) > 0 {
+			t.Errorf("the group found %q, and left %q", progress, left)
+		}
+	})
+}
