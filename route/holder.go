@@ -17,7 +17,7 @@ import (
 	"github.com/caravan/caravan/internal/origin"
 )
 
-// oncePatience is how far off a timeout may be for a RunOnce to wait for it.
+// oncePatience is the [holding.Shift.Patience] of a RunOnce.
 const oncePatience = time.Minute
 
 // A holder is a compiled Aggregate or Resequence.

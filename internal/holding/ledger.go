@@ -36,6 +36,7 @@ type ledger struct {
 	storedHeader []byte
 	policy       Policy
 	alarm        int64
+	lastArrival  int64 // of a member, or else when it was made
 	log          log
 	cache        cache
 	census       census
@@ -79,7 +80,7 @@ func newLedger(h *Holder, claim *state.Claim) *ledger {
 	policy, unlocked := h.Policy(), btree.Options{NoLocks: true}
 	return &ledger{
 		Holder: h, claim: claim, storedHeader: claim.Value(), policy: policy, mu: lockFor(policy), writing: newLock(),
-		unwritten: map[string][]byte{}, seen: seen{families: map[string]*family{}},
+		lastArrival: time.Now().UnixNano(), unwritten: map[string][]byte{}, seen: seen{families: map[string]*family{}},
 		log: log{segments: map[int64]*segment{}}, census: census{pages: map[int64]*page{}},
 		line: line{
 			ready: btree.NewBTreeGOptions(func(a, b *group) bool { return a.ticket < b.ticket }, unlocked),
@@ -114,6 +115,7 @@ func (l *ledger) write(name string, value []byte) {
 func (l *ledger) admit(ctx context.Context, m *Member) (crowded bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.lastArrival = m.arrived
 	if m.ex != nil { // the time of a member from the mailbox is another clock's
 		l.policy.expire(l, m.arrived)
 	}

@@ -11,7 +11,12 @@ import (
 	"github.com/caravan/caravan/internal/lull"
 )
 
-const forgetEvery = time.Minute
+const (
+	forgetEvery = time.Minute
+
+	// longestPatience outlasts any timeout, and does not overflow when it is added to a time.
+	longestPatience = 100 * 366 * 24 * time.Hour
+)
 
 var afterTrouble = backoff.Policy{First: pollEvery, Multiplier: 2, Max: 30 * time.Second}
 
@@ -23,9 +28,12 @@ type Shift struct {
 	// Lull, if set, ends it too, once nobody has anything to do. A group that fails is then not tried again.
 	Lull *lull.Lull
 
-	Patience time.Duration // before a lull, it waits for the timeouts that are no further off
-	Force    bool          // complete all groups
-	Retry    bool          // start with the groups that have failed before
+	// Patience is how long after its start, or the latest member, a timeout may fall for
+	// it to wait before a lull. Counted from now, each timeout would lead on to the next.
+	Patience time.Duration
+
+	Force bool // complete all groups
+	Retry bool // start with the groups that have failed before
 }
 
 type server struct {
@@ -35,11 +43,13 @@ type server struct {
 	working  atomic.Int64
 	troubles int
 	nextLook time.Time
+	started  int64
+	horizon  int64 // where its patience ends
 }
 
 // Serve completes the groups whose time has come, and runs those that are complete.
 func (h *Holder) Serve(ctx context.Context, shift Shift) {
-	s := &server{Holder: h, Shift: shift}
+	s := &server{Holder: h, Shift: shift, started: time.Now().UnixNano()}
 	defer s.workers.Wait()
 	h.serving.Store(true)
 	defer h.serving.Store(false)
@@ -55,7 +65,7 @@ func (h *Holder) Serve(ctx context.Context, shift Shift) {
 			started, next = s.dispatch(ctx, l)
 			idle = idle && !started
 		}
-		if s.Lull != nil && idle && time.Until(time.Unix(0, next)) > s.Patience {
+		if s.Lull != nil && idle && next > s.horizon {
 			if !s.rest(ctx, mark) {
 				return
 			}
@@ -128,8 +138,9 @@ func (s *server) dispatch(ctx context.Context, l *ledger) (started bool, next in
 	if l.policy.expire(l, now); s.Force {
 		l.policy.completeAll(l, ByForce)
 	}
-	next = math.MaxInt64
-	if due := l.policy.due(now + int64(s.Patience)); due != 0 {
+	since := min(max(s.started, l.lastArrival), now) // the clock may have been set back
+	next, s.horizon = math.MaxInt64, max(now, since+int64(min(s.Patience, longestPatience)))
+	if due := l.policy.due(s.horizon); due != 0 {
 		next = due
 	}
 	if s.Retry {
