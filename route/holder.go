@@ -114,9 +114,9 @@ func (h *holder) run(ctx context.Context, g *holding.Group) bool {
 func (h *holder) discards(g *holding.Group) error {
 	switch by := g.CompletedBy(); {
 	case by == holding.ByDuplicate:
-		return errors.New("another message of its batch has the same key, and there is no route.AllowDuplicates")
+		return errors.New(h.site.advice("another message of its batch has the same key, and there is no route.AllowDuplicates"))
 	case by == holding.ByTimeout && h.discardOnTimeout:
-		return errors.New("their group timed out, and there is route.DiscardOnCompletionTimeout")
+		return errors.New(h.site.advice("their group timed out, and there is route.DiscardOnCompletionTimeout"))
 	}
 	return nil
 }
@@ -202,7 +202,7 @@ func (s *session) serveHolders() (finish func()) {
 		serving.Wait()
 		for _, h := range holders {
 			if left := h.Leave(ctx); left > 0 && !s.program.state.Durable() {
-				h.route.logger.Warn("Groups are left in a state that ends with the process; see route.ForceCompletionOnStop",
+				h.route.logger.Warn(h.site.advice("Groups are left in a state that ends with the process; see route.ForceCompletionOnStop"),
 					"step", h.name, "groups", left)
 			}
 		}
@@ -212,10 +212,10 @@ func (s *session) serveHolders() (finish func()) {
 // warnOfOrphans tells of groups that an edit of the routes has left behind. They may as well be another program's.
 func (s *session) warnOfOrphans() {
 	p := s.program
+	warning := p.holders[0].site.advice("The state holds groups of a step that these routes lack; a step with this route.GroupsID takes them up")
 	for name, groups := range holding.Stored(s.run, p.state) {
 		if !slices.ContainsFunc(p.holders, func(h *holder) bool { return h.Name == name }) {
-			p.logger.Warn("The state holds groups of a step that these routes lack; a step with this route.GroupsID takes them up",
-				"id", name, "groups", groups)
+			p.logger.Warn(warning, "id", name, "groups", groups)
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime"
+
+	"github.com/caravan/caravan/internal/yamlwords"
 )
 
 // A Place is where something was declared, and what it is called there. The
@@ -36,6 +38,14 @@ func (p Place) Mark(declaration Declaration) {
 
 // isInRouteFile goes by the column, which a place in Go source lacks.
 func (p Place) isInRouteFile() bool { return p.Column > 0 }
+
+// advice gives a text that names Go's options in the words of the place's author.
+func (p Place) advice(inGo string) string {
+	if p.isInRouteFile() {
+		return yamlwords.Text(inGo)
+	}
+	return inGo
+}
 
 type site struct {
 	Place

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/caravan/caravan/route"
+	"github.com/caravan/caravan/state/memory"
 )
 
 func TestAFailuresAdviceNamesKeysThatHelp(t *testing.T) {
@@ -65,4 +67,29 @@ func TestARestRouteThatBindsJSONIsPlacedInItsFile(t *testing.T) {
 	if text := err.Error(); strings.Contains(text, ".go:") {
 		t.Errorf("got %s", text)
 	}
+}
+
+func TestWarningsAboutGroupsNameKeys(t *testing.T) {
+	const aggregate = `{aggregate: {correlationExpression: {constant: k}, steps: [{log: x}], KEYS,
+		aggregationStrategy: '#class:org.apache.camel.processor.aggregate.UseLatestAggregationStrategy'}}`
+	synctest.Test(t, func(t *testing.T) {
+		st, logs := memory.New(), ""
+		defer st.Close()
+		for _, step := range []string{
+			strings.Replace(aggregate, "KEYS", "completionSize: 3, groupsId: left", 1),
+			strings.Replace(aggregate, "KEYS", "completionTimeout: 1s, discardOnCompletionTimeout: true", 1),
+			"{resequence: {constant: k, steps: [{log: x}]}}",
+		} {
+			r := newRigOn(t, st).with(in(step)).send("a", "b")
+			if _, err := r.RunOnce(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			logs += r.logs.String()
+		}
+		for _, advice := range []string{"see forceCompletionOnStop", "this groupsId", "there is discardOnCompletionTimeout", "there is no allowDuplicates"} {
+			if !strings.Contains(logs, advice) {
+				t.Errorf("%q is not in %s", advice, logs)
+			}
+		}
+	})
 }
