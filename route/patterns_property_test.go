@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,11 +27,33 @@ type thicket struct {
 	rt     *rapid.T
 	routes []route.Definition
 	names  int
+	kinds  []string
+	well   well
 
 	mu     sync.Mutex
 	tries  map[string]int
 	posted map[string]bool
-	copies map[string]int // how often each seda copy has started in this turn
+	copies map[string]int // how often each seda or tapped copy has started in this turn
+}
+
+var patternKinds = []string{
+	"sequence", "multicast", "split", "loop", "recipients", "slip", "enrich", "toD", "balance", "call",
+	"delay", "throttle", "timeout", "breaker", "try", "catch", "fallback", "seda", "router", "failover", "around", "poll",
+}
+
+// A well offers the same message at each poll, as the sends after another would rightly get new ids.
+type well struct{ unanswered atomic.Int64 }
+
+func (*well) Reference() component.Reference { return component.Reference{Scheme: "well"} }
+
+func (w *well) NewConsumer(*component.Endpoint) (component.Consumer, error) { return w, nil }
+
+func (*well) Address() string { return "well:in" }
+
+func (w *well) Consume(ctx context.Context, intake component.Intake) {
+	w.unanswered.Add(1)
+	defer w.unanswered.Add(-1)
+	intake.Deliver(ctx, caravan.NewUnit(caravan.Input{ID: "drawn"}).NewExchange(caravan.NewMessage("drawn")))()
 }
 
 func (k *thicket) leaf(name string) *route.Block {
@@ -67,10 +91,7 @@ func (k *thicket) block(depth int) (*route.Block, int) {
 		return "direct:" + name
 	}
 	parallel := route.Parallel(rapid.IntRange(1, 2).Draw(k.rt, "parallel"))
-	switch rapid.SampledFrom([]string{
-		"sequence", "multicast", "split", "loop", "recipients", "slip", "enrich", "toD", "balance", "call",
-		"delay", "throttle", "timeout", "breaker", "try", "catch", "fallback", "seda", "router", "failover", "around",
-	}).Draw(k.rt, "kind") {
+	switch rapid.SampledFrom(k.kinds).Draw(k.rt, "kind") {
 	case "sequence":
 		b, more := k.block(depth - 1)
 		return inTurn(a, b), sends + more
@@ -87,6 +108,11 @@ func (k *thicket) block(depth int) (*route.Block, int) {
 	case "seda":
 		k.routes = append(k.routes, route.From("seda:"+name+"?size=1").Process(k.countCopy).Filter(route.Constant(true), a))
 		return route.Do().To("seda:" + name), sends
+	case "tap":
+		k.routes = append(k.routes, route.From("direct:"+name).Process(k.countCopy).Append(a))
+		return route.Do().WireTap("direct:"+name, parallel, route.MaxPending(1)), sends
+	case "poll":
+		return route.Do().PollEnrich("well:in").Append(a), sends
 	case "slip":
 		return route.Do().RoutingSlip(route.Simple(called())), sends
 	case "router":
@@ -132,8 +158,8 @@ func (k *thicket) countCopy(_ context.Context, ex *caravan.Exchange) error {
 	return nil
 }
 
-// mostTries is what one redelivery allows for each start of the message. A seda copy is
-// a message of its own, and is sent again by a block that is redelivered or replayed as a whole.
+// mostTries is what one redelivery allows for each start of the message. A seda or tapped copy
+// is a message of its own, and is sent again by a block that is redelivered or replayed as a whole.
 func (k *thicket) mostTries(send string) int {
 	starts := 1
 	for id, n := range k.copies {
@@ -150,6 +176,9 @@ func (k *thicket) runFor(r *rig, d time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), d)
 	defer cancel()
 	_ = r.Run(ctx)
+	if n := k.well.unanswered.Load(); n > 0 {
+		k.rt.Fatalf("%d polled messages were neither settled nor given back", n)
+	}
 	for send, n := range k.tries {
 		if n-tries[send] > k.mostTries(send) {
 			k.rt.Fatalf("%s was tried %d times in one turn", send, n-tries[send])
@@ -170,15 +199,16 @@ func replayOnceSettled(r *rig) (open int) {
 func TestAnyNestingMakesEachSendAndSettlesOnceOverFailuresStopsAndReplays(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		rapid.SyncTest(rt, func(rt *rapid.T) {
-			k := &thicket{rt: rt, tries: map[string]int{}, posted: map[string]bool{}}
-			block, want := k.block(4)
+			k := &thicket{rt: rt, kinds: patternKinds, tries: map[string]int{}, posted: map[string]bool{}}
 			handler := route.DefaultErrorHandler()
 			if rapid.Bool().Draw(rt, "parks") {
-				handler = parking()
+				// Only a dead letter keeps a tapped copy that fails.
+				handler, k.kinds = parking(), append(slices.Clip(k.kinds), "tap")
 			}
+			block, want := k.block(4)
 			st, settled := memory.New(), 0
 			defer st.Close()
-			r := newRigOn(t, st, &tray{body: "m"}, append(withSeda(), route.WithListener(func(e route.Event) {
+			r := newRigOn(t, st, &tray{body: "m"}, append(withSeda(), route.WithComponents(&k.well), route.WithListener(func(e route.Event) {
 				if e.Kind == route.InputEnded && e.Input == "input" && (component.Result{Outcome: e.Outcome}).Settles() {
 					settled++
 				}
