@@ -47,7 +47,7 @@ func load(ctx context.Context, h *Holder, claim *state.Claim) (l *ledger, err er
 	if len(all) != l.header.Groups {
 		return nil, errDamaged
 	}
-	open := all[:0]
+	open, now := all[:0], l.lastArrival
 	for _, g := range all {
 		switch {
 		case len(g.members) == 0 || g.opening == place{}:
@@ -55,6 +55,7 @@ func load(ctx context.Context, h *Holder, claim *state.Claim) (l *ledger, err er
 		case g.ticket != 0:
 			l.line.join(g.group)
 		default:
+			g.first, g.last = min(g.first, now), min(g.last, now) // the clock that gave them may have been ahead
 			open = append(open, g)
 		}
 	}

@@ -292,3 +292,40 @@ func TestAnIndexThatIsKeptFindsTheJournalThatAnotherInstanceHasWritten(t *testin
 		}
 	})
 }
+
+func TestAMemberFromAClockThatWasAheadWaitsNoLongerThanItsTimeout(t *testing.T) {
+	for name, policy := range map[string]func() Policy{
+		"timeout": Correlation{Timeout: time.Minute}.Policy, "interval": Correlation{Interval: time.Minute}.Policy,
+		"batch": Batch{Size: 9, Timeout: time.Minute}.Policy, "stream": Stream{Capacity: 9, Timeout: time.Minute}.Policy,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, st := t.Context(), newState(t)
+			open := func() (*bench, *ledger) {
+				b := newBench(t, st)
+				b.Policy = policy
+				b.Enter()
+				l, err := b.look(ctx)
+				if err != nil {
+					t.Fatal(err)
+				}
+				return b, l
+			}
+			ahead, l := open()
+			m, err := ahead.NewMember(caravan.NewExchange("a"), "step", "1")
+			if err == nil {
+				m.arrived = time.Now().AddDate(1, 0, 0).UnixNano()
+				_, err = l.admit(ctx, m)
+			}
+			if ahead.Leave(ctx); err != nil {
+				t.Fatal(err)
+			}
+
+			b, _ := open()
+			defer b.Leave(ctx)
+			time.Sleep(time.Minute)
+			if !b.CatchUp(ctx) {
+				t.Errorf("%s: the group is still open", name)
+			}
+		})
+	}
+}
