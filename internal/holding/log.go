@@ -52,7 +52,8 @@ const (
 	completionEntry = -2
 )
 
-// headForLast is for the member that completes a group. The order of segments is that of the members.
+// headForLast is for the member that completes a group. A start orders members by their
+// segments, so it must not go to an older one than the group's previous entry.
 func (o *log) headForLast(previous place) *head {
 	isRecent := o.waiting.filling != nil && o.waiting.filling.number == previous.segment
 	if isRecent || o.ending.filling != nil && o.ending.filling.number < previous.segment {
