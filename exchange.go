@@ -41,9 +41,17 @@ type rest struct {
 // own returns the exchange's rest, ready to be changed.
 func (ex *Exchange) own() *rest {
 	if !ex.owns {
-		ex.rest, ex.owns = &rest{ex.rest.failure, Message{ex.body, ex.rest.original.headers}, ex.rest.late}, true
+		ex.ownIn(new(rest))
 	}
 	return ex.rest
+}
+
+// ownIn is own, for a caller that has the memory.
+func (ex *Exchange) ownIn(room *rest) {
+	if !ex.owns {
+		*room = rest{ex.rest.failure, Message{ex.body, ex.rest.original.headers}, ex.rest.late}
+		ex.rest, ex.owns = room, true
+	}
 }
 
 // NewExchange returns an exchange that belongs to no durable input and has a

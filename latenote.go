@@ -33,8 +33,12 @@ func (l *lateNotes) with(note LateNote, at mark) lateNotes {
 
 // NoteLate leaves a note for [Exchange.WriteLateNotes]. Parts and branches do not inherit it.
 func (ex *Exchange) NoteLate(ctx context.Context, at Visit, note LateNote) {
-	late := new(ex.rest.late.with(note, at.mark))
-	if ex.own().late = late; late.count >= mostLateNotes {
+	made := &struct { // in one allocation
+		late lateNotes
+		rest rest
+	}{late: ex.rest.late.with(note, at.mark)}
+	ex.ownIn(&made.rest)
+	if ex.rest.late = &made.late; made.late.count >= mostLateNotes {
 		ex.WriteLateNotes(ctx)
 	}
 }

@@ -34,6 +34,7 @@ func BenchmarkRouting(b *testing.B) {
 		{name: "TwoSteps", block: sendTo("bean:a").To("bean:b")},
 		{name: "Multicast", block: route.Do().Multicast(step, step)},
 		{name: "MulticastParallel", block: route.Do().Multicast(step, step, route.Parallel(2))},
+		{name: "TwoStepsAndBody", block: sendTo("bean:a").To("bean:b").SetBody(route.Constant("b"))},
 		{name: "MulticastWithResult", block: route.Do().Multicast(step, sendTo("bean:b").SetBody(route.Constant("b")))},
 		{name: "RecipientList", block: route.Do().RecipientList(both, allow)},
 		{name: "HeaderAndTwoSteps", block: withHeader().To("bean:a").To("bean:b")},

@@ -104,8 +104,12 @@ func (p *Plan) Run(ctx context.Context, ex *caravan.Exchange) error {
 		}
 	}
 
-	if t.changesNothing(ends) {
+	if t.needsNoFold(ends) {
 		t.noteLate(ctx, ends)
+		if last := ends[len(ends)-1].ex; t.Strategy == aggregate.UseLatest() && !t.fork.Unchanged(last) {
+			ex.SetMessage(last.Message())
+			ex.CarryOn(last.Bearing().Carried)
+		}
 		ex.SetProperty(caravan.PropertyMissingResults, nil)
 		return nil
 	}
@@ -173,13 +177,13 @@ func (t *turn) timeOut(ctx context.Context, ex *caravan.Exchange, interruption e
 	return t.Handler.Reject(t.Name, t.Key, ErrTimeout)(ctx, ex)
 }
 
-// changesNothing reports the usual end: all branches have passed, there is no
-// ledger, and the result is the message as it came.
-func (t *turn) changesNothing(ends []end) bool {
+// needsNoFold reports the usual end: all branches have passed, there is no
+// ledger, and the result is the last of theirs or the message as it came.
+func (t *turn) needsNoFold(ends []end) bool {
 	if t.ledger != nil || len(ends) == 0 || slices.ContainsFunc(ends, func(e end) bool { return !e.passed }) {
 		return false
 	}
-	return t.Strategy == aggregate.UseLatest() && t.fork.Unchanged(ends[len(ends)-1].ex) || t.Strategy == aggregate.UseOriginal()
+	return t.Strategy == aggregate.UseLatest() || t.Strategy == aggregate.UseOriginal()
 }
 
 // countFailures keeps a branch that was dealt with from hiding behind a message that completes.
