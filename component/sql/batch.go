@@ -84,14 +84,10 @@ func (b *batchRun) flush(ctx context.Context) error {
 	return err
 }
 
-// pace keeps a stride well within the timeout that its items share.
+// pace keeps a stride quick, and well within the timeout that its items share.
 func (b *batchRun) pace(took time.Duration) {
-	target := quickStride
-	if limit := b.source.timeout; limit > 0 {
-		target = min(target, limit/4)
-	}
-	fit := int(min(target*time.Duration(len(b.pending))/max(took, 1), sqldb.MostTogether))
-	b.stride = max(1, min(fit, max(2*b.stride, firstBatchStride)))
+	quick := int(min(quickStride*time.Duration(len(b.pending))/max(took, 1), sqldb.MostTogether))
+	b.stride = max(1, min(quick, sqldb.Fitting(len(b.pending), took, b.source.timeout), max(2*b.stride, firstBatchStride)))
 }
 
 // runTogether reports false if the items are to run one by one, as to find the one that is refused.

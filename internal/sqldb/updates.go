@@ -64,7 +64,7 @@ func (r *Refusal) Redacted(updates []Update) error {
 // count of each. Together they have the time that one may take. After a refusal
 // the caller must go back to a savepoint.
 func (c *Conn) UpdateAll(ctx context.Context, updates []Update) ([]int64, *Refusal) {
-	if limit := shortestTimeout(updates); limit > 0 {
+	if limit := ShortestTimeout(updates); limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
@@ -99,7 +99,18 @@ func (c *Conn) UpdateAll(ctx context.Context, updates []Update) ([]int64, *Refus
 	return counts, nil
 }
 
-func shortestTimeout(updates []Update) (limit time.Duration) {
+// Fitting is how many may travel together next, so as to stay well within the timeout
+// that they share, when so many took so long.
+func Fitting(sent int, took, timeout time.Duration) int {
+	if timeout == 0 {
+		return MostTogether
+	}
+	each := max(took/time.Duration(max(sent, 1)), 1)
+	return int(min(max(timeout/4/each, 1), MostTogether))
+}
+
+// ShortestTimeout is the one that updates share when they travel together, or 0.
+func ShortestTimeout(updates []Update) (limit time.Duration) {
 	for _, u := range updates {
 		if u.Timeout > 0 && (limit == 0 || u.Timeout < limit) {
 			limit = u.Timeout

@@ -107,7 +107,7 @@ func (l *Line) try(parts []held) bool {
 		t.recoverFrom(refusal.Err, func() error { return refusal.Redacted(l.updates) })
 		return t.lost == nil
 	}
-	l.pace(len(parts), time.Since(began))
+	l.pace(len(parts), time.Since(began), sqldb.ShortestTimeout(l.updates))
 	l.accept(parts, counts)
 	return true
 }
@@ -128,14 +128,16 @@ func (l *Line) suspectAmong(parts []held, refusal *sqldb.Refusal) {
 	}
 }
 
-// pace keeps the stride as long as it can be while groups still commit on time.
-func (l *Line) pace(sent int, took time.Duration) {
+// pace keeps the stride as long as it can be while groups still commit on time, and its
+// parts stay within the timeout that they share.
+func (l *Line) pace(sent int, took, timeout time.Duration) {
 	stride, target := l.stride.Load(), max(sendTime, 4*l.tx.roundTrip)
 	if took > 2*target {
-		l.stride.Store(max(int64(sent)/2, 1))
+		stride = max(int64(sent)/2, 1)
 	} else if took < target && int64(sent) >= stride && l.suspect == 0 {
-		l.stride.Store(min(2*stride, sqldb.MostTogether))
+		stride *= 2
 	}
+	l.stride.Store(min(stride, int64(sqldb.Fitting(sent, took, timeout))))
 }
 
 // accept does for parts that have gone through what Run and EndPart would have.

@@ -105,7 +105,7 @@ func (t *Transaction) Run(ctx context.Context, ex *caravan.Exchange, s Statement
 	began := time.Now()
 	result, err := s.Run(ctx, t.conn)
 	if t.line != nil && s.Update.Form != nil && err == nil {
-		t.line.pace(1, time.Since(began)) // or the first stride of slow ones could outlast the timeout that they share
+		t.line.pace(1, time.Since(began), s.Update.Timeout) // or the first stride of slow ones could outlast the timeout that they share
 	}
 	if err == nil {
 		e.saw, err = result.outcome()
