@@ -23,7 +23,7 @@ func (s *Stamp) With(name string, value any) *Stamp { return &Stamp{name: name, 
 // Stamp sets the stamp's properties.
 func (ex *Exchange) Stamp(s *Stamp) {
 	from := ex.properties
-	if last := s.last.Load(); last != nil && last.from == from {
+	if last := s.last.Load(); last != nil && (last.from == from || last.to == from) {
 		ex.properties = last.to
 		return
 	}
