@@ -103,3 +103,20 @@ func BenchmarkTurnOverOpenGroups(b *testing.B) {
 		c.running.Wait()
 	})
 }
+
+// The bare limit: one look-up at random in a map as large as that of the open groups. Each
+// waits for the one before, as the processor cannot overlap those of two messages.
+func BenchmarkBareMapOfOpenGroups(b *testing.B) {
+	for _, groups := range []int{100_000, 1_000_000} {
+		b.Run(fmt.Sprint(groups), func(b *testing.B) {
+			order := rand.New(rand.NewPCG(1, 1)).Perm(groups) //nolint:gosec // seeded on purpose
+			next := map[[2]int][5]int{}
+			for i, key := range order {
+				next[[2]int{key}] = [5]int{order[(i+1)%groups]}
+			}
+			for key := 0; b.Loop(); {
+				key = next[[2]int{key}][0]
+			}
+		})
+	}
+}
