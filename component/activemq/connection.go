@@ -30,7 +30,7 @@ func connect(ctx context.Context, server uplink.Server, clientID string, attach 
 	}
 	endless := context.WithoutCancel(ctx)
 	return uplink.Dial(ctx, server, func(socket *uplink.Socket, host string) (*connection, error) {
-		w := &wire{Conn: socket}
+		w := &wire{Conn: socket, named: clientID != ""}
 		conn, err := amqp.NewConn(endless, w, &amqp.ConnOptions{
 			ContainerID: clientID, HostName: host, SASLType: login, IdleTimeout: idleTimeout, MaxFrameSize: maxFrameSize,
 		})

@@ -7,7 +7,9 @@ import (
 	"io"
 	"net"
 	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // From the AMQP 1.0 standard, parts 1.6 and 2.3.
@@ -22,6 +24,8 @@ var (
 // maxFrameSize is the largest frame that the broker is told it may send.
 const maxFrameSize = 64 << 10
 
+const longestFarewell = 2 * time.Second
+
 var errDetach = errors.New("the connection was dropped in place of its link")
 
 // A wire stands between the socket and the library, which closes its link at a message
@@ -32,8 +36,10 @@ var errDetach = errors.New("the connection was dropped in place of its link")
 // and fails rather than pass on a detach.
 type wire struct {
 	net.Conn
+	named    bool // with a client id, which the broker lets in only once
 	attached atomic.Bool
 
+	reading       sync.Mutex
 	frame, unread []byte
 }
 
@@ -45,7 +51,22 @@ func (w *wire) Write(frame []byte) (int, error) {
 	return w.Conn.Write(frame)
 }
 
+// Close waits for the broker to hang up on a named connection. The library does not, and
+// the next connection of that name would be refused if it came first.
+func (w *wire) Close() error {
+	if w.named && w.attached.Load() {
+		impatience := time.AfterFunc(longestFarewell, func() { _ = w.Conn.Close() })
+		defer impatience.Stop()
+		w.reading.Lock()
+		defer w.reading.Unlock()
+		_, _ = io.Copy(io.Discard, w.Conn)
+	}
+	return w.Conn.Close()
+}
+
 func (w *wire) Read(p []byte) (int, error) {
+	w.reading.Lock()
+	defer w.reading.Unlock()
 	if len(w.unread) == 0 {
 		if err := w.readFrame(); err != nil {
 			return 0, err
