@@ -14,6 +14,7 @@ import (
 	"github.com/caravan/caravan/idempotent"
 	"github.com/caravan/caravan/internal/backoff"
 	"github.com/caravan/caravan/internal/stop"
+	"github.com/caravan/caravan/internal/versioned"
 	"github.com/caravan/caravan/state"
 )
 
@@ -40,14 +41,8 @@ func parseRecord(stored []byte) (r record, err error) {
 	if stored == nil {
 		return r, nil
 	}
-	err = json.Unmarshal(stored, &r)
-	if r.Version > recordVersion {
-		return r, fmt.Errorf("the schedule's record has format %d, from a newer version of Caravan; this one reads up to %d", r.Version, recordVersion)
-	}
-	if err != nil {
-		return r, fmt.Errorf("the schedule's record is damaged: %w", err)
-	}
-	return r, nil
+	err = versioned.Decode("the schedule's record", stored, &r, &r.Version, recordVersion)
+	return r, err
 }
 
 func (r record) change() state.Change {

@@ -16,6 +16,7 @@ import (
 	"github.com/caravan/caravan/internal/backoff"
 	"github.com/caravan/caravan/internal/codec"
 	"github.com/caravan/caravan/internal/stop"
+	"github.com/caravan/caravan/internal/versioned"
 	"github.com/caravan/caravan/state"
 )
 
@@ -74,14 +75,8 @@ func parseRecord(stored []byte) (r record, err error) {
 	if stored == nil {
 		return r, nil
 	}
-	err = json.Unmarshal(stored, &r)
-	if r.Version > recordVersion {
-		return r, fmt.Errorf("an entry has format %d, from a newer version of Caravan; this one reads up to %d", r.Version, recordVersion)
-	}
-	if err != nil {
-		return r, fmt.Errorf("an entry is damaged: %w", err)
-	}
-	return r, nil
+	err = versioned.Decode("an entry", stored, &r, &r.Version, recordVersion)
+	return r, err
 }
 
 // after returns the change by which a send replaces the record old with r.

@@ -14,6 +14,7 @@ import (
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/component"
 	"github.com/caravan/caravan/internal/sqldb"
+	"github.com/caravan/caravan/internal/versioned"
 	"github.com/caravan/caravan/state"
 )
 
@@ -42,14 +43,8 @@ func parseRecord(stored []byte) (r record, err error) {
 	if stored == nil {
 		return r, nil
 	}
-	err = json.Unmarshal(stored, &r)
-	if r.Version > recordVersion {
-		return r, fmt.Errorf("a row's record has format %d, from a newer version of Caravan; this one reads up to %d", r.Version, recordVersion)
-	}
-	if err != nil {
-		return r, fmt.Errorf("a row's record is damaged: %w", err)
-	}
-	return r, nil
+	err = versioned.Decode("a row's record", stored, &r, &r.Version, recordVersion)
+	return r, err
 }
 
 // A turn takes one claimed row as far as it will go.

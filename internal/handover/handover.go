@@ -19,6 +19,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/versioned"
 )
 
 // NotePrefix starts the name of a note. The id of its message follows.
@@ -97,10 +98,8 @@ func Load(ctx context.Context, unit *caravan.Unit) error {
 	}
 	for _, each := range stored {
 		var note Note
-		if err := json.Unmarshal(each.Value, &note); note.Version > formatVersion {
-			return fmt.Errorf("the note on a dead letter has format %d, from a newer version of Caravan; this one reads up to %d", note.Version, formatVersion)
-		} else if err != nil {
-			return fmt.Errorf("the note on a dead letter is damaged: %w", err)
+		if err := versioned.Decode("the note on a dead letter", each.Value, &note, &note.Version, formatVersion); err != nil {
+			return err
 		}
 		openBook(unit).put(strings.TrimPrefix(each.Name, NotePrefix), note)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/split"
+	"github.com/caravan/caravan/internal/versioned"
 )
 
 const (
@@ -48,14 +49,8 @@ func HoldsResults(note caravan.Note) bool {
 }
 
 func decode(note []byte) (doc document, err error) {
-	err = json.Unmarshal(note, &doc)
-	if doc.Version > formatVersion {
-		return doc, fmt.Errorf("the note of its branches has format %d, from a newer version of Caravan; this one reads up to %d", doc.Version, formatVersion)
-	}
-	if err != nil {
-		return doc, fmt.Errorf("the note of its branches is damaged: %w", err)
-	}
-	return doc, nil
+	err = versioned.Decode("the note of its branches", note, &doc, &doc.Version, formatVersion)
+	return doc, err
 }
 
 // A ledger knows which branches of one message are finished.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caravan/caravan"
 	"github.com/caravan/caravan/internal/transaction"
+	"github.com/caravan/caravan/internal/versioned"
 )
 
 // NotePrefix starts the name of a split's note.
@@ -43,14 +44,8 @@ func decode(note []byte) (document, error) {
 	if note == nil {
 		return doc, nil
 	}
-	err := json.Unmarshal(note, &doc)
-	if doc.Version > formatVersion {
-		return doc, fmt.Errorf("split progress has format %d, from a newer version of Caravan; this one reads up to %d", doc.Version, formatVersion)
-	}
-	if err != nil {
-		return doc, fmt.Errorf("split progress is damaged: %w", err)
-	}
-	return doc, nil
+	err := versioned.Decode("split progress", note, &doc, &doc.Version, formatVersion)
+	return doc, err
 }
 
 // InnerNotes returns the progress of the splits of one part, as the notes that they

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/caravan/caravan"
+	"github.com/caravan/caravan/internal/versioned"
 )
 
 // NotePrefix starts the name of the note that a block commits with its rows.
@@ -109,14 +110,7 @@ func (m *memo) load(ctx context.Context, journal caravan.Journal) error {
 }
 
 func (m *memo) decode(note []byte) error {
-	err := json.Unmarshal(note, m)
-	if m.Version > formatVersion {
-		return fmt.Errorf("its note has format %d, from a newer version of Caravan; this one reads up to %d", m.Version, formatVersion)
-	}
-	if err != nil {
-		return fmt.Errorf("its note is damaged: %w", err)
-	}
-	return nil
+	return versioned.Decode("its note", note, m, &m.Version, formatVersion)
 }
 
 func (m *memo) add(visit string, result remembered) { m.Results[visit], m.dirty = result, true }
