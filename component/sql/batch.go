@@ -86,8 +86,8 @@ func (b *batchRun) flush(ctx context.Context) error {
 
 // pace keeps a stride quick, and well within the timeout that its items share.
 func (b *batchRun) pace(took time.Duration) {
-	quick := int(min(quickStride*time.Duration(len(b.pending))/max(took, 1), sqldb.MostTogether))
-	b.stride = max(1, min(quick, sqldb.Fitting(len(b.pending), took, b.source.timeout), max(2*b.stride, firstBatchStride)))
+	fit := sqldb.Fitting(len(b.pending), took, min(quickStride, sqldb.WellWithin(b.source.timeout)))
+	b.stride = min(fit, max(2*b.stride, firstBatchStride))
 }
 
 // runTogether reports false if the items are to run one by one, as to find the one that is refused.

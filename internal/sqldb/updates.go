@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math"
 	"time"
 )
 
@@ -99,14 +100,18 @@ func (c *Conn) UpdateAll(ctx context.Context, updates []Update) ([]int64, *Refus
 	return counts, nil
 }
 
-// Fitting is how many may travel together next, so as to stay well within the timeout
-// that they share, when so many took so long.
-func Fitting(sent int, took, timeout time.Duration) int {
-	if timeout == 0 {
-		return MostTogether
-	}
+// Fitting is how many may travel together next so as to take no longer than within, when so many took so long.
+func Fitting(sent int, took, within time.Duration) int {
 	each := max(took/time.Duration(max(sent, 1)), 1)
-	return int(min(max(timeout/4/each, 1), MostTogether))
+	return int(min(max(within/each, 1), MostTogether))
+}
+
+// WellWithin is how long updates should take together, which share the timeout.
+func WellWithin(timeout time.Duration) time.Duration {
+	if timeout == 0 {
+		return math.MaxInt64
+	}
+	return timeout / 4
 }
 
 // ShortestTimeout is the one that updates share when they travel together, or 0.

@@ -137,7 +137,7 @@ func (l *Line) pace(sent int, took, timeout time.Duration) {
 	} else if took < target && int64(sent) >= stride && l.suspect == 0 {
 		stride *= 2
 	}
-	l.stride.Store(min(stride, int64(sqldb.Fitting(sent, took, timeout))))
+	l.stride.Store(min(stride, int64(sqldb.Fitting(sent, took, sqldb.WellWithin(timeout)))))
 }
 
 // accept does for parts that have gone through what Run and EndPart would have.
