@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -113,9 +112,17 @@ func (p *correlator) place(ctx context.Context, l *ledger, m *Member) error {
 }
 
 func (p *correlator) endSplit(l *ledger, t *table) {
-	byNumber := func(a, b digest) int { return cmp.Compare(t.groups[a].number, t.groups[b].number) }
-	for _, key := range slices.SortedFunc(maps.Keys(t.groups), byNumber) {
-		p.complete(l, t, key, t.groups[key], BySplit)
+	type keyed struct {
+		key digest
+		openGroup
+	}
+	all := make([]keyed, 0, len(t.groups))
+	for key, g := range t.groups {
+		all = append(all, keyed{key, g})
+	}
+	slices.SortFunc(all, func(a, b keyed) int { return cmp.Compare(a.number, b.number) })
+	for _, g := range all {
+		p.complete(l, t, g.key, g.openGroup, BySplit)
 	}
 }
 
