@@ -141,11 +141,11 @@ func TestAnIndexIsNotKeptOverTheWritesOfAnotherInstance(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	record, mailbox := newState(t), newState(t)
 	store(t, record, state.Change{Value: []byte(`{"v":3}`)})
-	if err := mailbox.Put(t.Context(), state.Key{Space: Space + "/step", Name: "parcel"}, appendNumber(nil, 3), 0); err != nil {
+	if err := mailbox.Put(t.Context(), state.Key{Space: Space + "/step", Name: "parcel"}, appendNumber(nil, 2), 0); err != nil {
 		t.Fatal(err)
 	}
-	for _, st := range []*state.State{record, mailbox} {
-		if err := newBench(t, st).add("id", 1, "a"); err == nil || !strings.Contains(err.Error(), "format 3, from a newer version") {
+	for st, want := range map[*state.State]string{record: "format 3, from a newer version", mailbox: "format 2, from a newer version"} {
+		if err := newBench(t, st).add("id", 1, "a"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v", err)
 		}
 	}
