@@ -55,13 +55,9 @@ func TestSealedDataOpensOnlyInItsOwnLetter(t *testing.T) {
 				}
 				ours := letterOf("ours")
 				c.mix(&ours, letterOf("theirs"))
-				mixed := retry.Message{Key: retry.Key{Queue: "failed", ID: "mixed"}, Status: retry.Parked, Origin: ours.Text()}
-				if _, err := r.state.Retries().Add(t.Context(), mixed); err != nil {
-					t.Fatal(err)
-				}
 
 				down.over.Store(true)
-				r.replayAll()
+				r.parkAndReplay(ours.Text())
 				r.wantBodies("posted")
 				wantText(t, r.onlyEntry("failed").LastError, "for another message")
 			})

@@ -3,7 +3,6 @@ package queue_test
 import (
 	"context"
 	"log/slog"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,7 +13,6 @@ import (
 	"github.com/caravan/caravan/component/sql"
 	"github.com/caravan/caravan/retry"
 	"github.com/caravan/caravan/route"
-	"github.com/caravan/caravan/state/sqlite"
 )
 
 // A forgetful store loses each outcome, as a crash just before it does, until it is mended.
@@ -125,8 +123,7 @@ func (s *doubtful) Add(ctx context.Context, m retry.Message) (bool, error) {
 }
 
 func TestAPartWhoseDeadLetterIsInDoubtGetsOneRow(t *testing.T) {
-	st, err := sqlite.Open(filepath.Join(t.TempDir(), "state.db"))
-	must(t, err)
+	st := openSQLite(t)
 	defer st.Close()
 	engine := route.NewEngine(st, route.WithComponents(queue.New(queue.WithStore(&doubtful{Store: st.Retries()})), sql.New()), route.WithLogger(slog.New(slog.DiscardHandler)))
 	l := newLedger(t, engine, func(l *ledger) *route.Route {
@@ -152,8 +149,7 @@ func TestAPartWhoseDeadLetterIsInDoubtGetsOneRow(t *testing.T) {
 func TestAPartThatIsRefusedAmongOthersGoesToItsLetterOnce(t *testing.T) {
 	for name, options := range map[string][]route.TransactedOption{"in groups": nil, "in a single commit": {route.SingleCommit()}} {
 		t.Run(name, func(t *testing.T) {
-			st, err := sqlite.Open(filepath.Join(t.TempDir(), "state.db"))
-			must(t, err)
+			st := openSQLite(t)
 			defer st.Close()
 			engine := route.NewEngine(st, route.WithComponents(queue.New(queue.WithStore(&doubtful{Store: st.Retries()})), sql.New()), route.WithLogger(slog.New(slog.DiscardHandler)))
 			l := newLedger(t, engine, func(*ledger) *route.Route {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,7 +15,6 @@ import (
 	"github.com/caravan/caravan/route"
 	"github.com/caravan/caravan/state"
 	"github.com/caravan/caravan/state/memory"
-	"github.com/caravan/caravan/state/sqlite"
 )
 
 func refuseBad(_ context.Context, ex *caravan.Exchange) error {
@@ -47,12 +45,6 @@ func splitInOneCommit(t testing.TB, st *state.State, part *route.Block, lines st
 		t.Errorf("the queues are %+v, want %d dead letters", queues, repeats)
 	}
 	return engine
-}
-
-func openSQLite(t testing.TB) *state.State {
-	st, err := sqlite.Open(filepath.Join(t.TempDir(), "state.db"))
-	must(t, err)
-	return st
 }
 
 func insertUnlessBad() *route.Block {

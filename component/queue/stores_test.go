@@ -8,14 +8,12 @@ import (
 	"github.com/caravan/caravan/component/queue"
 	"github.com/caravan/caravan/internal/channeltest"
 	"github.com/caravan/caravan/internal/services"
+	"github.com/caravan/caravan/state"
 	"github.com/caravan/caravan/state/sqlite"
 )
 
 func TestTheContractOfChannels(t *testing.T) {
-	st, err := sqlite.Open(filepath.Join(t.TempDir(), "state.db"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	st := openSQLite(t)
 	defer st.Close()
 	channeltest.Run(t, channeltest.Subject{
 		Component: func() component.Component { return queue.New(queue.WithStore(st.Retries())) },
@@ -26,4 +24,10 @@ func TestTheContractOfChannels(t *testing.T) {
 		},
 		Unlimited: true,
 	})
+}
+
+func openSQLite(t testing.TB) *state.State {
+	st, err := sqlite.Open(filepath.Join(t.TempDir(), "state.db"))
+	must(t, err)
+	return st
 }

@@ -17,6 +17,12 @@ type Proxy struct {
 	down       atomic.Bool
 	generation atomic.Int64 // links of an earlier generation are stalled
 	forgotten  atomic.Int64 // links of a generation below this are forgotten
+	late       atomic.Pointer[lateData]
+}
+
+type lateData struct {
+	mark []byte
+	by   time.Duration
 }
 
 // StartProxy listens on a loopback port and adds roundTrip to each exchange with target.
@@ -39,6 +45,16 @@ func (p *Proxy) Forget() { p.forgotten.Store(p.generation.Add(1)) }
 
 // SetDown says whether to hang up on new connections at once.
 func (p *Proxy) SetDown(down bool) { p.down.Store(down) }
+
+// HoldUp delays data that has the mark in it, and all behind it, by so much more.
+func (p *Proxy) HoldUp(mark []byte, by time.Duration) { p.late.Store(&lateData{mark, by}) }
+
+func (p *Proxy) delayOf(data []byte) time.Duration {
+	if late := p.late.Load(); late != nil && bytes.Contains(data, late.mark) {
+		return p.oneWay + late.by
+	}
+	return p.oneWay
+}
 
 func (p *Proxy) serve(client net.Conn) {
 	if p.down.Load() {
@@ -76,7 +92,7 @@ func (p *Proxy) relay(to, from net.Conn, passes func() bool) {
 		for {
 			n, err := from.Read(buffer)
 			if n > 0 && passes() {
-				underway <- segment{bytes.Clone(buffer[:n]), time.Now().Add(p.oneWay)}
+				underway <- segment{bytes.Clone(buffer[:n]), time.Now().Add(p.delayOf(buffer[:n]))}
 			}
 			if err != nil {
 				return
